@@ -1,0 +1,177 @@
+// Package client calls a Bobbin cluster. It finds the leader, and repeats calls across failovers.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/bobbin/bobbin/api"
+	"github.com/bobbin/bobbin/api/auth"
+	"github.com/bobbin/bobbin/api/pb/pbconnect"
+)
+
+// BaseURL stands for the leader in requests given to Client.Do.
+const BaseURL = "http://leader"
+
+// A manager that is silent for pingAfter is pinged, and given up after pingTimeout more.
+// That is how a call leaves a leader that is paused or cut off.
+const (
+	pingAfter    = time.Second
+	pingTimeout  = 1500 * time.Millisecond
+	troubleAfter = 3 * time.Second // longer than a failover takes
+)
+
+// ErrUnreachable marks a call that found no leader within the client's patience. It may or may not have taken effect.
+var ErrUnreachable = errors.New("the cluster cannot be reached")
+
+// Client calls the managers. It is safe for concurrent use.
+// Errors carry a code (see api.Code), and their text is the cause alone.
+type Client struct {
+	pbconnect.ClientServiceClient
+
+	// Patience is how long a call is retried while no leader answers; 0 is for ever.
+	Patience time.Duration
+	// OnTrouble, if set, is told once per call that has found no leader for a few seconds.
+	OnTrouble func(error)
+
+	token   string
+	http    *http.Client
+	leader  *leaderFinder
+	admin   func() pbconnect.AdminServiceClient
+	master  func() pbconnect.MasterServiceClient
+	tracker func() pbconnect.TrackerServiceClient
+}
+
+// New returns a client that has not connected yet, with a Patience of ten seconds.
+func New(config Config) (*Client, error) {
+	leader, err := newLeaderFinder(config.Managers)
+	if err != nil {
+		return nil, err
+	}
+	tlsConfig, err := auth.ClientTLS(config.CA, auth.Manager)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: pingTimeout}).DialContext,
+		TLSClientConfig:     tlsConfig,
+		TLSHandshakeTimeout: pingAfter + pingTimeout,
+		DisableCompression:  true,
+		IdleConnTimeout:     time.Minute,
+		Protocols:           new(http.Protocols),
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+	}
+	transport.Protocols.SetHTTP2(true)
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	base := &Client{Patience: 10 * time.Second, http: &http.Client{Transport: transport}, leader: leader}
+	return base.WithToken(config.Token), nil
+}
+
+// WithToken returns a client with another credential that shares c's connections and knowledge of the leader.
+func (c *Client) WithToken(token string) *Client {
+	d := &Client{Patience: c.Patience, OnTrouble: c.OnTrouble, token: token, http: c.http, leader: c.leader}
+	options := connect.WithClientOptions(noCompression(), connect.WithInterceptors(d.retryUnary()))
+	d.ClientServiceClient = pbconnect.NewClientServiceClient(d, BaseURL, options)
+	d.admin = lazily(pbconnect.NewAdminServiceClient, d, options)
+	d.master = lazily(pbconnect.NewMasterServiceClient, d, options)
+	d.tracker = lazily(pbconnect.NewTrackerServiceClient, d, options)
+	return d
+}
+
+func lazily[S any](build func(connect.HTTPClient, string, ...connect.ClientOption) S, c *Client, options connect.ClientOption) func() S {
+	return sync.OnceValue(func() S { return build(c, BaseURL, options) })
+}
+
+func noCompression() connect.ClientOption { return connect.WithAcceptCompression("gzip", nil, nil) }
+
+// Admin returns the calls that need an administrator's token.
+func (c *Client) Admin() pbconnect.AdminServiceClient { return c.admin() }
+
+// Master returns the calls that need a master's token.
+func (c *Client) Master() pbconnect.MasterServiceClient { return c.master() }
+
+// Tracker returns the calls that nodes make. A stream is tried once; run it inside Retry.
+func (c *Client) Tracker() pbconnect.TrackerServiceClient { return c.tracker() }
+
+// SetManagers replaces the managers' URLs, for this client and those that share with it.
+func (c *Client) SetManagers(urls []string) error { return c.leader.setManagers(urls) }
+
+// Leader returns the URL of the manager that the next call will go to.
+func (c *Client) Leader() string { return c.leader.guess().String() }
+
+// Close closes idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Retry repeats call while it fails with the code unavailable, for at most Patience.
+func (c *Client) Retry(ctx context.Context, call func() error) error {
+	pause := backoff.ExponentialBackOff{
+		InitialInterval: 2 * time.Millisecond, Multiplier: 2, MaxInterval: 100 * time.Millisecond, RandomizationFactor: 0.3,
+	}
+	var since time.Time
+	for tries, told := 1, false; ; tries++ {
+		err := call()
+		if err == nil || api.Code(err) != connect.CodeUnavailable {
+			return plain(err)
+		}
+		if tries == 1 {
+			since = time.Now()
+			continue // Usually a follower that named the leader.
+		}
+		waited := time.Since(since)
+		if c.Patience > 0 && waited > c.Patience {
+			return c.unreachable(err)
+		}
+		if waited > troubleAfter && !told {
+			told, pause.MaxInterval = true, 500*time.Millisecond
+			if c.OnTrouble != nil {
+				c.OnTrouble(c.unreachable(err))
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause.NextBackOff()):
+		}
+	}
+}
+
+func (c *Client) unreachable(last error) error {
+	why := c.leader.troubles()
+	if why == "" {
+		why = plain(last).Error()
+	}
+	return plain(connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w: %s", ErrUnreachable, why)))
+}
+
+func (c *Client) retryUnary() connect.UnaryInterceptorFunc {
+	return func(next connect.UnaryFunc) connect.UnaryFunc {
+		return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
+			err = c.Retry(ctx, func() (err error) {
+				response, err = next(ctx, request)
+				return err
+			})
+			return response, err
+		}
+	}
+}
+
+// plainError hides the code that a connect.Error puts before its message.
+type plainError struct{ coded *connect.Error }
+
+func (e plainError) Error() string { return e.coded.Message() }
+func (e plainError) Unwrap() error { return e.coded }
+
+func plain(err error) error {
+	if coded, ok := err.(*connect.Error); ok && coded.Message() != "" { //nolint:errorlint // A wrapped one has its own text.
+		return plainError{coded}
+	}
+	return err
+}
