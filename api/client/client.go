@@ -86,6 +86,9 @@ func (c *Client) WithToken(token string) *Client {
 	return d
 }
 
+// Clone returns a client like c whose Patience and OnTrouble can be set apart from c's.
+func (c *Client) Clone() *Client { return c.WithToken(c.token) }
+
 func lazily[S any](build func(connect.HTTPClient, string, ...connect.ClientOption) S, c *Client, options connect.ClientOption) func() S {
 	return sync.OnceValue(func() S { return build(c, BaseURL, options) })
 }
