@@ -12,17 +12,17 @@ const pollWait = 10 * time.Second
 // Want sets how many more containers of a shape the master wants, beyond the
 // grants that it has taken. The shape's Id, which must not be 0, comes back in
 // each grant; its Total is ignored. After lowering the number, release any surplus.
-func (m *Master) Want(shape *pb.Ask, n int) {
-	m.mu.Lock()
-	m.ledger.Want(shape, n)
-	m.mu.Unlock()
-	m.updateReady.raise()
-}
+func (m *Master) Want(shape *pb.Ask, n int) { m.update(func() { m.ledger.Want(shape, n) }) }
+
+// Ask is Want for a master that keeps the protocol's lifetime totals itself. It takes ask over.
+func (m *Master) Ask(ask *pb.Ask) { m.update(func() { m.ledger.Ask(ask) }) }
 
 // Release stops a container, or gives back an unused grant. Its exit still arrives.
-func (m *Master) Release(container string) {
+func (m *Master) Release(container string) { m.update(func() { m.ledger.Release(container) }) }
+
+func (m *Master) update(change func()) {
 	m.mu.Lock()
-	m.ledger.Release(container)
+	change()
 	m.mu.Unlock()
 	m.updateReady.raise()
 }

@@ -46,16 +46,24 @@ func New(session uint64) *Ledger {
 // so far; shape's total is ignored. Grants already on their way count toward it,
 // so only lowering the number can bring a surplus.
 func (l *Ledger) Want(shape *pb.Ask, n int) {
-	entry := l.asks[shape.GetId()]
+	wire := proto.CloneOf(shape)
+	wire.Total = uint32(max(n, 0))
+	if entry := l.asks[shape.GetId()]; entry != nil {
+		wire.Total += entry.taken
+	}
+	l.Ask(wire)
+}
+
+// Ask replaces the ask with wire's id, whose total counts the attempt's whole life. It takes wire over.
+func (l *Ledger) Ask(wire *pb.Ask) {
+	entry := l.asks[wire.GetId()]
 	if entry == nil {
-		if n <= 0 {
+		if wire.GetTotal() == 0 {
 			return
 		}
 		entry = new(ask)
-		l.asks[shape.GetId()] = entry
+		l.asks[wire.GetId()] = entry
 	}
-	wire := proto.CloneOf(shape)
-	wire.Total = entry.taken + uint32(max(n, 0))
 	if !proto.Equal(wire, entry.wire) {
 		entry.wire = wire
 		l.markUnsent(entry)
