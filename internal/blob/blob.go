@@ -83,10 +83,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if err := s.checkFormat(); err != nil {
 		return nil, err
 	}
-	if err := os.RemoveAll(s.partialDir()); err != nil {
-		return nil, err
-	}
-	return s, os.Mkdir(s.partialDir(), 0o700)
+	return s, os.RemoveAll(s.partialDir())
 }
 
 func (s *Store) checkFormat() error {
@@ -135,6 +132,9 @@ func (s *Store) Add(owner string, content io.Reader) (Info, error) {
 }
 
 func (s *Store) put(key Key, content io.Reader) (Info, error) {
+	if err := os.MkdirAll(s.partialDir(), 0o700); err != nil {
+		return Info{}, err
+	}
 	file, err := os.CreateTemp(s.partialDir(), "")
 	if err != nil {
 		return Info{}, err
