@@ -22,15 +22,16 @@ type Attempt struct {
 	id      string
 	backend driver.Attempt
 
-	mu    sync.Mutex
-	files map[string]*attemptFile
+	mu       sync.Mutex
+	files    map[string]*attemptFile
+	prepared bool
 }
 
 // NewAttempt starts the files of a task's attempt, which runs for the master
 // with this number. id is unique within the job, across masters too.
 func (s *Store) NewAttempt(ctx context.Context, out Output, master int, id string) (*Attempt, error) {
 	a := &Attempt{out: out, id: id, files: map[string]*attemptFile{}}
-	err := s.onOutput("write to", out, func(o driver.Output) (err error) {
+	err := s.onOutput(ctx, "write to", out, func(o driver.Output) (err error) {
 		if err = checkID(id); err == nil {
 			a.backend, err = o.NewAttempt(ctx, master, id)
 		}
@@ -88,14 +89,18 @@ func (a *Attempt) Prepare(ctx context.Context) (Manifest, error) {
 	if err != nil {
 		return nil, a.out.failure("finish writing to", err)
 	}
+	a.prepared = true
 	return driver.TaskRecord{Attempt: a.id, Files: files}.Encode(), nil
 }
 
-// Abort removes the attempt's files early; [Store.Cleanup] would too. It must
-// not be called once the manifest has gone to the master, unless the master refused it.
+// Abort removes the attempt's files early; [Store.Cleanup] would too. After
+// Prepare it does nothing: a master may have recorded the manifest even if it seemed to refuse it.
 func (a *Attempt) Abort(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.prepared {
+		return nil
+	}
 	for _, file := range a.files {
 		file.Discard()
 	}

@@ -42,7 +42,7 @@ type Committer struct {
 func (s *Store) TakeOver(ctx context.Context, out Output, master int) (*Committer, error) {
 	c := &Committer{out: out, tasks: map[string]driver.TaskRecord{}}
 	var records []driver.TaskRecord
-	err := s.onOutput("take over", out, func(o driver.Output) (err error) {
+	err := s.onOutput(ctx, "take over", out, func(o driver.Output) (err error) {
 		if master < 1 {
 			return fmt.Errorf("masters are numbered from 1, not %d", master)
 		}

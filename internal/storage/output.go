@@ -33,20 +33,23 @@ type objectStore interface {
 }
 
 // onOutput runs one step of the protocol.
-func (s *Store) onOutput(op string, out Output, do func(driver.Output) error) error {
-	return out.failure(op, s.with(out, do))
+func (s *Store) onOutput(ctx context.Context, op string, out Output, do func(driver.Output) error) error {
+	return out.failure(op, s.with(ctx, out, do))
 }
 
-func (s *Store) with(out Output, do func(driver.Output) error) error {
+func (s *Store) with(ctx context.Context, out Output, do func(driver.Output) error) error {
 	if err := checkID(out.Job); err != nil {
 		return err
 	}
-	fsys, err := s.backend(out.URL)
+	fsys, err := s.backend(ctx, out.URL)
 	if err != nil {
 		return err
 	}
 	if store, ok := fsys.(objectStore); ok {
 		return do(store.Output(out.URL.Path, out.Job))
+	}
+	if s.wrapCommits != nil {
+		fsys = s.wrapCommits(fsys)
 	}
 	return do(renamecommit.New(fsys, out.URL.Path, out.Job))
 }
@@ -94,11 +97,11 @@ func (s *Store) Claim(ctx context.Context, out Output) error {
 	if err := s.CheckOutput(ctx, out.URL); err != nil {
 		return err
 	}
-	return s.onOutput("prepare the output", out, func(o driver.Output) error { return o.Claim(ctx) })
+	return s.onOutput(ctx, "prepare the output", out, func(o driver.Output) error { return o.Claim(ctx) })
 }
 
 // Cleanup removes everything that the job wrote, but for a complete output.
 // After it, no master of the job can commit.
 func (s *Store) Cleanup(ctx context.Context, out Output) error {
-	return s.onOutput("clean up beside", out, func(o driver.Output) error { return o.Cleanup(ctx) })
+	return s.onOutput(ctx, "clean up beside", out, func(o driver.Output) error { return o.Cleanup(ctx) })
 }

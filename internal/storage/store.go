@@ -74,8 +74,8 @@ func failure(op string, u URL, err error) error {
 }
 
 // on runs one operation on u's backend.
-func (s *Store) on(op string, u URL, do func(driver.FS) error) error {
-	fsys, err := s.backend(u)
+func (s *Store) on(ctx context.Context, op string, u URL, do func(driver.FS) error) error {
+	fsys, err := s.backend(ctx, u)
 	if err == nil {
 		err = do(fsys)
 	}
@@ -87,7 +87,7 @@ func Missing(err error) bool { return driver.Missing(err) }
 
 // Stat describes what is at u.
 func (s *Store) Stat(ctx context.Context, u URL) (file File, err error) {
-	err = s.on("stat", u, func(fsys driver.FS) error {
+	err = s.on(ctx, "stat", u, func(fsys driver.FS) error {
 		info, err := fsys.Stat(ctx, u.Path)
 		file = fileAt(u, info)
 		return err
@@ -99,7 +99,7 @@ func (s *Store) Stat(ctx context.Context, u URL) (file File, err error) {
 func (s *Store) List(ctx context.Context, dir URL) ([]File, error) { return s.list(ctx, dir, "") }
 
 func (s *Store) list(ctx context.Context, dir URL, prefix string) (files []File, err error) {
-	err = s.on("list", dir, func(fsys driver.FS) error {
+	err = s.on(ctx, "list", dir, func(fsys driver.FS) error {
 		children, err := fsys.List(ctx, dir.Path, prefix)
 		slices.SortFunc(children, func(a, b driver.Info) int { return strings.Compare(a.Name, b.Name) })
 		files = make([]File, len(children))
@@ -137,7 +137,7 @@ func (r namedReader) ReadAt(p []byte, offset int64) (int, error) {
 // Open reads file as it was when it was listed, or fails with [ErrChanged].
 // ctx governs the reads too.
 func (s *Store) Open(ctx context.Context, file File) (reader *Reader, err error) {
-	err = s.on("open", file.URL, func(fsys driver.FS) error {
+	err = s.on(ctx, "open", file.URL, func(fsys driver.FS) error {
 		r, err := fsys.Open(ctx, file.URL.Path, file.Size, file.Version)
 		if Missing(err) && file.URL.Scheme == SchemeFile {
 			return fmt.Errorf("%w: %w", fs.ErrNotExist, ErrNotShared)
@@ -153,7 +153,7 @@ func (s *Store) Open(ctx context.Context, file File) (reader *Reader, err error)
 
 // Blocks says which machines hold file. It returns nothing for storage that is equally far from all.
 func (s *Store) Blocks(ctx context.Context, file File) (blocks []Block, err error) {
-	err = s.on("locate", file.URL, func(fsys driver.FS) (err error) {
+	err = s.on(ctx, "locate", file.URL, func(fsys driver.FS) (err error) {
 		if locator, ok := fsys.(driver.Locator); ok {
 			blocks, err = locator.Blocks(ctx, file.URL.Path)
 		}
@@ -164,7 +164,7 @@ func (s *Store) Blocks(ctx context.Context, file File) (blocks []Block, err erro
 
 // Create makes a new file in an existing directory. ctx governs the writes too.
 func (s *Store) Create(ctx context.Context, u URL) (w Writer, err error) {
-	err = s.on("create", u, func(fsys driver.FS) (err error) {
+	err = s.on(ctx, "create", u, func(fsys driver.FS) (err error) {
 		w, err = fsys.Create(ctx, u.Path)
 		return err
 	})
@@ -173,15 +173,15 @@ func (s *Store) Create(ctx context.Context, u URL) (w Writer, err error) {
 
 // MkdirAll makes a directory and its parents, unless they exist.
 func (s *Store) MkdirAll(ctx context.Context, u URL) error {
-	return s.on("mkdir", u, func(fsys driver.FS) error { return driver.MkdirBelow(ctx, fsys, "/", u.Path) })
+	return s.on(ctx, "mkdir", u, func(fsys driver.FS) error { return driver.MkdirBelow(ctx, fsys, "/", u.Path) })
 }
 
 // Rename moves a file or a directory to a free name in the same storage.
 // On S3 it copies, and is not atomic.
 func (s *Store) Rename(ctx context.Context, from, to URL) error {
-	return s.on("rename", from, func(fsys driver.FS) error {
+	return s.on(ctx, "rename", from, func(fsys driver.FS) error {
 		switch {
-		case from.Scheme != to.Scheme || from.Host != to.Host:
+		case !from.SameStorage(to):
 			return fmt.Errorf("%s is in other storage", to)
 		case strings.HasPrefix(to.Path, strings.TrimSuffix(from.Path, "/")+"/"):
 			return fmt.Errorf("%s is inside it", to)
@@ -192,7 +192,7 @@ func (s *Store) Rename(ctx context.Context, from, to URL) error {
 
 // Remove removes u and all that is below it. A missing path is no error.
 func (s *Store) Remove(ctx context.Context, u URL) error {
-	return s.on("remove", u, func(fsys driver.FS) error {
+	return s.on(ctx, "remove", u, func(fsys driver.FS) error {
 		if u.Path == "/" {
 			return errors.New("the root cannot be removed")
 		}
@@ -202,7 +202,7 @@ func (s *Store) Remove(ctx context.Context, u URL) error {
 
 // Chmod sets a file's mode. Like Hadoop, it does nothing where files have none.
 func (s *Store) Chmod(ctx context.Context, u URL, mode fs.FileMode) error {
-	return s.on("chmod", u, func(fsys driver.FS) error {
+	return s.on(ctx, "chmod", u, func(fsys driver.FS) error {
 		if permissions, ok := fsys.(driver.Permissions); ok {
 			return permissions.Chmod(ctx, u.Path, mode)
 		}
@@ -212,7 +212,7 @@ func (s *Store) Chmod(ctx context.Context, u URL, mode fs.FileMode) error {
 
 // Chown sets a file's owner and group, unless they are empty or files have none.
 func (s *Store) Chown(ctx context.Context, u URL, owner, group string) error {
-	return s.on("chown", u, func(fsys driver.FS) error {
+	return s.on(ctx, "chown", u, func(fsys driver.FS) error {
 		if permissions, ok := fsys.(driver.Permissions); ok {
 			return permissions.Chown(ctx, u.Path, owner, group)
 		}

@@ -53,6 +53,11 @@ func (u URL) Dir() URL { return u.Join("..") }
 // Base returns the last element of u's path.
 func (u URL) Base() string { return path.Base(u.Path) }
 
+// SameStorage reports whether two URLs are in one file system or bucket.
+func (u URL) SameStorage(other URL) bool {
+	return u.Host == other.Host && (u.Scheme == SchemeHDFS) == (other.Scheme == SchemeHDFS)
+}
+
 // MarshalText escapes the path, so that a name that is not UTF-8 survives JSON
 // and protobuf. Only UnmarshalText reads the result; [Store.Resolve] does not.
 func (u URL) MarshalText() ([]byte, error) {
