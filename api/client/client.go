@@ -75,6 +75,15 @@ func New(config Config) (*Client, error) {
 	return base.WithToken(config.Token), nil
 }
 
+// Dial is Load followed by New.
+func Dial(cluster string) (*Client, error) {
+	config, err := Load(cluster)
+	if err != nil {
+		return nil, err
+	}
+	return New(config)
+}
+
 // WithToken returns a client with another credential that shares c's connections and knowledge of the leader.
 func (c *Client) WithToken(token string) *Client {
 	d := &Client{Patience: c.Patience, OnTrouble: c.OnTrouble, token: token, http: c.http, leader: c.leader}

@@ -91,8 +91,10 @@ type Cluster struct {
 	RunningContainers uint32     `protobuf:"varint,6,opt,name=running_containers,json=runningContainers,proto3" json:"running_containers,omitempty"`
 	PendingContainers uint32     `protobuf:"varint,7,opt,name=pending_containers,json=pendingContainers,proto3" json:"pending_containers,omitempty"`
 	// Counts by state, such as "ready" or "running".
-	Nodes         map[string]uint32 `protobuf:"bytes,8,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Applications  map[string]uint32 `protobuf:"bytes,9,rep,name=applications,proto3" json:"applications,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Nodes        map[string]uint32 `protobuf:"bytes,8,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Applications map[string]uint32 `protobuf:"bytes,9,rep,name=applications,proto3" json:"applications,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The distinct platforms of the nodes that are not lost, sorted.
+	Platforms     []string `protobuf:"bytes,10,rep,name=platforms,proto3" json:"platforms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Cluster) GetNodes() map[string]uint32 {
 func (x *Cluster) GetApplications() map[string]uint32 {
 	if x != nil {
 		return x.Applications
+	}
+	return nil
+}
+
+func (x *Cluster) GetPlatforms() []string {
+	if x != nil {
+		return x.Platforms
 	}
 	return nil
 }
@@ -636,7 +645,7 @@ var File_bobbin_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_bobbin_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17bobbin/v1/cluster.proto\x12\tbobbin.v1\x1a\x19bobbin/v1/container.proto\"\x85\x04\n" +
+	"\x17bobbin/v1/cluster.proto\x12\tbobbin.v1\x1a\x19bobbin/v1/container.proto\"\xa3\x04\n" +
 	"\aCluster\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x18\n" +
@@ -646,7 +655,9 @@ const file_bobbin_v1_cluster_proto_rawDesc = "" +
 	"\x12running_containers\x18\x06 \x01(\rR\x11runningContainers\x12-\n" +
 	"\x12pending_containers\x18\a \x01(\rR\x11pendingContainers\x123\n" +
 	"\x05nodes\x18\b \x03(\v2\x1d.bobbin.v1.Cluster.NodesEntryR\x05nodes\x12H\n" +
-	"\fapplications\x18\t \x03(\v2$.bobbin.v1.Cluster.ApplicationsEntryR\fapplications\x1a8\n" +
+	"\fapplications\x18\t \x03(\v2$.bobbin.v1.Cluster.ApplicationsEntryR\fapplications\x12\x1c\n" +
+	"\tplatforms\x18\n" +
+	" \x03(\tR\tplatforms\x1a8\n" +
 	"\n" +
 	"NodesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

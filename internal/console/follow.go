@@ -14,8 +14,8 @@ import (
 	"github.com/bobbin/bobbin/api/pb"
 )
 
-// waitPatience is how long a waiting client outlasts a cluster without a leader.
-const waitPatience = 5 * time.Minute
+// WaitPatience is how long a waiting client outlasts a cluster without a leader.
+const WaitPatience = 5 * time.Minute
 
 // Watch says how to follow an application.
 type Watch struct {
@@ -55,7 +55,7 @@ func Follow(ctx context.Context, c *client.Client, id string, watch Watch) (*pb.
 	display := newDisplay(watch.Out, watch.Quiet)
 	defer display.close()
 	c = c.Clone()
-	c.Patience = waitPatience
+	c.Patience = WaitPatience
 	c.OnTrouble = func(err error) { display.say(fmt.Sprintf("still trying; running containers go on: %v", err)) }
 	onChange := func(app *pb.Application) {
 		display.update(app)
