@@ -90,8 +90,6 @@ const (
 	ExitReason_EXIT_REASON_NODE_DRAINED ExitReason = 7
 	// The node could not run it, for example with a full disk.
 	ExitReason_EXIT_REASON_NODE_FAULT ExitReason = 8
-	// The grant was not used in time.
-	ExitReason_EXIT_REASON_EXPIRED ExitReason = 9
 )
 
 // Enum value maps for ExitReason.
@@ -106,7 +104,6 @@ var (
 		6: "EXIT_REASON_NODE_LOST",
 		7: "EXIT_REASON_NODE_DRAINED",
 		8: "EXIT_REASON_NODE_FAULT",
-		9: "EXIT_REASON_EXPIRED",
 	}
 	ExitReason_value = map[string]int32{
 		"EXIT_REASON_UNSPECIFIED":   0,
@@ -118,7 +115,6 @@ var (
 		"EXIT_REASON_NODE_LOST":     6,
 		"EXIT_REASON_NODE_DRAINED":  7,
 		"EXIT_REASON_NODE_FAULT":    8,
-		"EXIT_REASON_EXPIRED":       9,
 	}
 )
 
@@ -1220,7 +1216,7 @@ const file_bobbin_v1_container_proto_rawDesc = "" +
 	"\x1aARCHIVE_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12ARCHIVE_FORMAT_TAR\x10\x01\x12\x1b\n" +
 	"\x17ARCHIVE_FORMAT_TAR_GZIP\x10\x02\x12\x16\n" +
-	"\x12ARCHIVE_FORMAT_ZIP\x10\x03*\xa2\x02\n" +
+	"\x12ARCHIVE_FORMAT_ZIP\x10\x03*\x89\x02\n" +
 	"\n" +
 	"ExitReason\x12\x1b\n" +
 	"\x17EXIT_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -1231,8 +1227,7 @@ const file_bobbin_v1_container_proto_rawDesc = "" +
 	"\x15EXIT_REASON_PREEMPTED\x10\x05\x12\x19\n" +
 	"\x15EXIT_REASON_NODE_LOST\x10\x06\x12\x1c\n" +
 	"\x18EXIT_REASON_NODE_DRAINED\x10\a\x12\x1a\n" +
-	"\x16EXIT_REASON_NODE_FAULT\x10\b\x12\x17\n" +
-	"\x13EXIT_REASON_EXPIRED\x10\t*U\n" +
+	"\x16EXIT_REASON_NODE_FAULT\x10\b*U\n" +
 	"\tLogStream\x12\x1a\n" +
 	"\x16LOG_STREAM_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11LOG_STREAM_STDOUT\x10\x01\x12\x15\n" +

@@ -306,7 +306,7 @@ type Hello struct {
 	Version   string            `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	Platform  string            `protobuf:"bytes,7,opt,name=platform,proto3" json:"platform,omitempty"`
 	Isolation string            `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
-	// Containers that have started and not ended.
+	// Containers that have started, and whose exits have not been acknowledged. Those exits follow the Welcome.
 	Containers []string `protobuf:"bytes,9,rep,name=containers,proto3" json:"containers,omitempty"`
 	// Applications that have a directory on the node and that it has not been told have ended.
 	Applications []string `protobuf:"bytes,10,rep,name=applications,proto3" json:"applications,omitempty"`
@@ -473,7 +473,7 @@ type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the node takes no containers; empty when it is healthy.
 	Unhealthy string `protobuf:"bytes,1,opt,name=unhealthy,proto3" json:"unhealthy,omitempty"`
-	// It holds served files of live applications. Kept current only while it drains.
+	// It holds served files of live applications. Always true until it is told to drain.
 	Serving       bool `protobuf:"varint,2,opt,name=serving,proto3" json:"serving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
