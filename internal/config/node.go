@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbnjay/memory"
 
@@ -43,6 +45,25 @@ type Node struct {
 	Resources map[string]int64  `toml:"resources,omitempty"`
 	Rack      string            `toml:"rack,omitempty"`
 	Labels    map[string]string `toml:"labels,omitempty"`
+
+	// SystemAccounts may run containers on a root node, although they are root or system accounts.
+	SystemAccounts []string `toml:"system_accounts,omitempty"`
+	// OneTrustDomain lets a node that is not root run every user's containers, under its own account.
+	OneTrustDomain bool `toml:"one_trust_domain,omitempty"`
+	// NoCgroups makes the node sample memory even where it could use cgroups.
+	NoCgroups bool `toml:"no_cgroups,omitempty"`
+	// MaxProcesses bounds the processes and threads of one container.
+	MaxProcesses int64 `toml:"max_processes,omitempty"`
+
+	// MinFree is the free space below which a disk is not used. 0 means 1 GiB, or a twentieth of a small volume.
+	MinFree units.Size `toml:"min_free,omitempty"`
+	// CacheSize bounds the localized files on each disk, beyond those in use.
+	CacheSize units.Size `toml:"cache_size,omitempty"`
+	// LogSize is kept of each stream of a container.
+	LogSize units.Size `toml:"log_size,omitempty"`
+	// LogsTotal and LogsAge bound the logs of ended containers.
+	LogsTotal units.Size     `toml:"logs_total,omitempty"`
+	LogsAge   units.Duration `toml:"logs_age,omitempty"`
 }
 
 // LoadNode reads, completes and checks a node's file. Adjust, if not nil, applies command-line flags.
@@ -80,7 +101,16 @@ func (n *Node) Complete() error {
 	}
 	n.CPU = cmp.Or(n.CPU, units.CPU(runtime.GOMAXPROCS(0)*1000+MasterRoomMilliCPU))
 	n.Memory = cmp.Or(n.Memory, DefaultMemory())
+	n.MaxProcesses = cmp.Or(n.MaxProcesses, 4096)
+	n.CacheSize = cmp.Or(n.CacheSize, 10<<30)
+	n.LogSize = cmp.Or(n.LogSize, 64<<20)
+	n.LogsTotal = cmp.Or(n.LogsTotal, 4<<30)
+	n.LogsAge = cmp.Or(n.LogsAge, units.Duration(14*24*time.Hour))
 	switch {
+	case n.MaxProcesses < 16 || n.MaxProcesses > 1<<22:
+		return fmt.Errorf("max_processes is %d, but must be from 16 to %d; it counts threads too", n.MaxProcesses, 1<<22)
+	case n.LogSize < 4<<10:
+		return fmt.Errorf("log_size is %s, but must be at least 4 KiB; is its unit missing?", n.LogSize)
 	case n.StateDir == "":
 		return errors.New("state_dir is missing")
 	case n.JoinTokenFile == "":
@@ -91,6 +121,14 @@ func (n *Node) Complete() error {
 	}
 	if len(n.WorkDirs) == 0 {
 		n.WorkDirs = []string{filepath.Join(n.StateDir, "work")}
+	}
+	for i, dir := range n.WorkDirs {
+		if n.WorkDirs[i], err = filepath.Abs(dir); err != nil {
+			return err
+		}
+		if dir == "" || slices.Contains(n.WorkDirs[:i], n.WorkDirs[i]) {
+			return fmt.Errorf("work_dirs: %q is empty or listed twice", dir)
+		}
 	}
 	_, err = client.ReadConfig(n.Managers, n.CAFile, "")
 	return cmp.Or(err, api.CheckName("node", n.Name), n.Capacity().Check())

@@ -70,6 +70,9 @@ func (c *Client) Fetch(ctx context.Context, nodeURL string, refs []*pb.SegmentRe
 	}
 	if err != nil {
 		_ = response.Body.Close()
+		if response.StatusCode == http.StatusForbidden { // A node that has dropped the application's files no longer knows its token.
+			err = refusal{statusMissing, err.Error()}
+		}
 		return nil, err
 	}
 	return &Stream{Headers: headers, body: response.Body}, nil
