@@ -133,11 +133,16 @@ func (t traces) write(dir string) error {
 	return os.WriteFile(tracesPath(dir), data, 0o600)
 }
 
+func readTraces(dir string) (t traces, found bool) {
+	data, err := os.ReadFile(tracesPath(dir))
+	found = err == nil && json.Unmarshal(data, &t) == nil && t.Family != 0
+	return t, found
+}
+
 // removeTraces kills what an earlier keeper left, and removes its cgroups. The caller holds the lock.
 func removeTraces(dir string) error {
-	data, err := os.ReadFile(tracesPath(dir))
-	var t traces
-	if err != nil || json.Unmarshal(data, &t) != nil || t.Family == 0 {
+	t, found := readTraces(dir)
+	if !found {
 		return nil // It left in good order, or before it had started anything.
 	}
 	if t.Version > tracesVersion {
