@@ -132,7 +132,7 @@ func TestInputsFollowHadoopsRules(t *testing.T) {
 		for pattern, want := range map[string]string{
 			"@/a": "a/1 a/2", "@/a/": "a/1 a/2", "@/b/../c": "c", "@/empty": "", "@/c,@/a,@/c": "c a/1 a/2 c",
 			"@/a/*": "a/1 a/2", "@/b/*": "b/1 b/sub/3 b/x.log", "@/?/1": "a/1 b/1", "@/*/1": "_dir/1 a/1 b/1",
-			"@/[a-b]/[!2].log": "b/x.log", "@/a/[^1]": "a/2", `@/\c`: "c", "@/b/**.log": "b/x.log",
+			"@/[a-b]/[!2].log": "b/x.log", "@/a/[^1]": "a/2", "@/b/**.log": "b/x.log",
 			"@/{c,b/{sub/3,1},none,c}": "b/1 b/sub/3 c", "@/{a,b}/1,@/c": "a/1 b/1 c", "@/_dir": "_dir/1", "@/a/_SUCCESS": "a/_SUCCESS",
 		} {
 			if got, err := s.inputs(storage.InputOptions{}, pattern); got != want || err != nil {

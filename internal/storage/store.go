@@ -199,23 +199,3 @@ func (s *Store) Remove(ctx context.Context, u URL) error {
 		return fsys.RemoveAll(ctx, u.Path)
 	})
 }
-
-// Chmod sets a file's mode. Like Hadoop, it does nothing where files have none.
-func (s *Store) Chmod(ctx context.Context, u URL, mode fs.FileMode) error {
-	return s.on(ctx, "chmod", u, func(fsys driver.FS) error {
-		if permissions, ok := fsys.(driver.Permissions); ok {
-			return permissions.Chmod(ctx, u.Path, mode)
-		}
-		return nil
-	})
-}
-
-// Chown sets a file's owner and group, unless they are empty or files have none.
-func (s *Store) Chown(ctx context.Context, u URL, owner, group string) error {
-	return s.on(ctx, "chown", u, func(fsys driver.FS) error {
-		if permissions, ok := fsys.(driver.Permissions); ok {
-			return permissions.Chown(ctx, u.Path, owner, group)
-		}
-		return nil
-	})
-}

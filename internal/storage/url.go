@@ -74,6 +74,14 @@ func (u *URL) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Root returns the part of a user's text that comes before its path, such as "hdfs://" or "s3://bucket".
+func Root(text string) string {
+	if scheme, host, _ := splitURL(text); scheme != "" {
+		return scheme + "://" + host
+	}
+	return ""
+}
+
 // splitURL takes a user's text apart. A colon makes a scheme only before a
 // slash, so that "10:30.log" is a file's name.
 func splitURL(text string) (scheme, host, rest string) {

@@ -75,8 +75,14 @@ type Syncer interface {
 	Sync(ctx context.Context, path string) error
 }
 
-// Permissions is an FS whose files have modes and owners.
-type Permissions interface {
+// Trash is an FS whose server may keep removed files for a while.
+type Trash interface {
+	KeepsTrash(ctx context.Context) (bool, error)
+}
+
+// Attributes is an FS whose files have modes, owners and times that can be set.
+type Attributes interface {
+	Chtime(ctx context.Context, path string, modified time.Time) error
 	Chmod(ctx context.Context, path string, mode fs.FileMode) error
 	// Chown leaves an empty owner or group as it is.
 	Chown(ctx context.Context, path, owner, group string) error

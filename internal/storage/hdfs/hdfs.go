@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
@@ -173,6 +174,18 @@ func (f *FS) Chmod(ctx context.Context, name string, mode fs.FileMode) error {
 
 func (f *FS) Chown(ctx context.Context, name, owner, group string) error {
 	return f.call(ctx, func(c *hdfs.Client, _ bool) error { return c.Chown(name, owner, group) })
+}
+
+func (f *FS) Chtime(ctx context.Context, name string, modified time.Time) error {
+	return f.call(ctx, func(c *hdfs.Client, _ bool) error { return c.Chtimes(name, modified, modified) })
+}
+
+func (f *FS) KeepsTrash(ctx context.Context) (keeps bool, err error) {
+	err = f.call(ctx, func(*hdfs.Client, bool) error {
+		keeps = f.defaults.TrashInterval > 0
+		return nil
+	})
+	return keeps, err
 }
 
 func (f *FS) Close() error {

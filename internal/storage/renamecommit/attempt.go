@@ -30,8 +30,25 @@ func (a *attempt) Create(ctx context.Context, name string) (driver.Writer, error
 	}
 	a.created.Store(name, true)
 	w, err := o.fs.Create(ctx, full)
-	return w, o.explain(ctx, a.master, err)
+	explain := func(err error) error { return o.explain(ctx, a.master, err) }
+	if err != nil {
+		return nil, explain(err)
+	}
+	return explainedWriter{w, explain}, nil
 }
+
+// explainedWriter serves file systems on which an open file, too, is lost with its directory.
+type explainedWriter struct {
+	driver.Writer
+	explain func(error) error
+}
+
+func (w explainedWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	return n, w.explain(err)
+}
+
+func (w explainedWriter) Close() error { return w.explain(w.Writer.Close()) }
 
 func (a *attempt) Prepare(ctx context.Context) ([]driver.StagedFile, error) {
 	var files []driver.StagedFile

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,10 @@ func (s *session) publish(ctx context.Context, files []driver.StagedFile) error 
 }
 
 func (s *session) lock(ctx context.Context) error {
+	// On some servers, a key below an object destroys that object.
+	if _, err := s.bucket.head(ctx, keyOf(s.path)); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, driver.ErrExists)
+	}
 	err := s.bucket.put(ctx, s.prefix+lockKey, []byte(s.job+"\n"), exclusive(s.marked()))
 	// S3 answers two conditional PUTs at once with a conflict, not with a failed condition.
 	if answer, ok := errors.AsType[refusal](err); !ok || (answer.StatusCode != http.StatusConflict && !errors.Is(err, fs.ErrExist)) {
@@ -113,14 +118,11 @@ func (o *output) unlock(ctx context.Context) error {
 
 // plan makes sure that the output holds nothing but this job's files, and notes which those will be.
 func (s *session) plan(ctx context.Context, files []driver.StagedFile) error {
-	_, err := s.bucket.head(ctx, keyOf(s.path))
-	occupied := err == nil
-	if errors.Is(err, fs.ErrNotExist) {
-		err = s.bucket.scan(ctx, minio.ListObjectsOptions{Prefix: s.prefix, Recursive: true, MaxKeys: 3}, func(object minio.ObjectInfo) bool {
-			occupied = object.Key != s.prefix+lockKey
-			return !occupied
-		})
-	}
+	occupied := false
+	err := s.bucket.scan(ctx, minio.ListObjectsOptions{Prefix: s.prefix, Recursive: true, MaxKeys: 3}, func(object minio.ObjectInfo) bool {
+		occupied = object.Key != s.prefix+lockKey
+		return !occupied
+	})
 	if err != nil {
 		return err
 	}

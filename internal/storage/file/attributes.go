@@ -6,7 +6,12 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"time"
 )
+
+func (FS) Chtime(_ context.Context, name string, modified time.Time) error {
+	return os.Chtimes(name, time.Time{}, modified)
+}
 
 func (FS) Chmod(_ context.Context, name string, mode fs.FileMode) error { return os.Chmod(name, mode) }
 
