@@ -100,5 +100,5 @@ export BOBBIN_TEST_HDFS_CONTROL BOBBIN_TEST_HDFS_CONF=$work/hdfs/conf AWS_EC2_ME
 if (($# > 0)); then
 	"$@"
 else
-	go test -count=1 -tags servers ./internal/storage
+	go test -count=1 -tags servers -p 1 ./internal/storage ./internal/hadoop/fsshell
 fi

@@ -59,7 +59,7 @@ func defaultFS(conf *hadoopconf.Conf) (scheme, host string) {
 }
 
 func rootOf(scheme, host string) (URL, error) {
-	if strings.Contains(host, "@") {
+	if strings.Contains(host, "@") || (strings.HasPrefix(scheme, SchemeS3) && strings.Contains(host, ":")) { // a secret key may hold a slash
 		return URL{}, fmt.Errorf("a %s URL holds a user or a password; credentials belong in the environment", scheme)
 	}
 	switch scheme {

@@ -68,7 +68,7 @@ func (sh *shell) mv(operands []string) {
 }
 
 func (sh *shell) rm(patterns []string) {
-	sh.deprecated("rmr", "rm", "r")
+	sh.deprecated("rmr", "-rm", "r")
 	sh.each(patterns, func(it item) error {
 		switch {
 		case it.IsDir && !sh.options["r"] && !sh.options["R"]:

@@ -1,6 +1,7 @@
 package fsshell
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"path/filepath"
@@ -148,7 +149,8 @@ func (sh *shell) needParent(it item) error {
 	if err == nil && !parent.IsDir {
 		err = errNotDir
 	}
-	return about(it.shown, err)
+	dir, _ := path.Split(it.shown)
+	return about(cmp.Or(strings.TrimSuffix(dir, "/"), it.URL.Dir().String()), err)
 }
 
 func onS3(u storage.URL) bool { return u.Scheme == storage.SchemeS3 || u.Scheme == storage.SchemeS3A }
