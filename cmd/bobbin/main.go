@@ -4,11 +4,13 @@ package main
 import (
 	"os"
 
+	"github.com/bobbin/bobbin/appmaster/shell"
 	"github.com/bobbin/bobbin/internal/cli"
 	"github.com/bobbin/bobbin/internal/localcluster"
 )
 
 func main() {
 	localcluster.RunRole()
+	shell.RunMaster()
 	os.Exit(cli.Main(os.Args[1:]))
 }

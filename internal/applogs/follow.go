@@ -35,13 +35,15 @@ type Follower struct {
 	mu sync.Mutex // over all the writers
 }
 
-// Follow returns once every log is complete. Its error also says if part of one could not be had.
-func (f *Follower) Follow(ctx context.Context, id string) error {
+// Follow returns once every log is complete. Copied has an entry for each container
+// that it found: nil, or why part of that container's output could not be had.
+func (f *Follower) Follow(ctx context.Context, id string) (copied map[string]error, err error) {
 	var (
 		copies   errgroup.Group
-		seen     = map[string]bool{}
+		mu       sync.Mutex // over copied
 		revision uint64
 	)
+	copied = map[string]error{}
 	copies.SetLimit(parallelFollows)
 	for {
 		state, err := f.Client.GetApplication(ctx, &pb.GetApplicationRequest{Id: id, Revision: revision, WaitMs: relistMs})
@@ -50,18 +52,26 @@ func (f *Follower) Follow(ctx context.Context, id string) error {
 			listed, err = f.Client.ListLogs(ctx, &pb.ListLogsRequest{Application: id})
 		}
 		for _, log := range listed.GetLogs() {
-			if seen[log.GetContainer()] {
-				continue
-			}
-			seen[log.GetContainer()] = true
+			mu.Lock()
+			trouble, seen := copied[log.GetContainer()]
+			copied[log.GetContainer()] = trouble
+			mu.Unlock()
 			for _, stream := range Streams {
-				if w, prefix := f.Out(log, stream); w != nil && (log.GetExit() == nil || Size(log, stream) > 0) {
-					copies.Go(func() error { return f.copy(ctx, log, stream, w, prefix) })
+				w, prefix := f.Out(log, stream)
+				if seen || w == nil || log.GetExit() != nil && Size(log, stream) == 0 {
+					continue
 				}
+				copies.Go(func() error {
+					err := f.copy(ctx, log, stream, w, prefix)
+					mu.Lock()
+					defer mu.Unlock()
+					copied[log.GetContainer()] = errors.Join(copied[log.GetContainer()], err)
+					return nil
+				})
 			}
 		}
 		if err != nil || api.Ended(state.GetApplication().GetState()) {
-			return errors.Join(err, copies.Wait(), Missing(listed))
+			return copied, errors.Join(err, copies.Wait())
 		}
 		revision = state.GetApplication().GetRevision()
 	}

@@ -21,7 +21,7 @@ func appCommand() *cobra.Command {
 		Short: "List, follow, explain and kill applications",
 		Long:  "List, follow, explain and kill applications. Where ID is optional, it defaults to your latest application.",
 	}
-	command.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appKillCommand(), appWhyCommand(), appLogsCommand())
+	command.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appKillCommand(), appWhyCommand(), appLogsCommand(), appSubmitCommand())
 	return command
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 
@@ -105,10 +106,11 @@ func (o *logsOptions) followLogs(command *cobra.Command, c *client.Client, id st
 		}
 		return command.OutOrStdout(), "[" + console.Cell(cmp.Or(log.GetName(), log.GetContainer())) + "] "
 	}}
-	if err := follower.Follow(command.Context(), id); command.Context().Err() == nil {
-		return err
+	copied, err := follower.Follow(command.Context(), id)
+	if command.Context().Err() != nil {
+		return nil
 	}
-	return nil
+	return errors.Join(append(slices.Collect(maps.Values(copied)), err)...)
 }
 
 func (o *logsOptions) printLogs(command *cobra.Command, c *client.Client, app *pb.Application, report *pb.Report, logs []*pb.ContainerLog) error {
