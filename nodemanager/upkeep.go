@@ -132,6 +132,7 @@ func (s *Server) startUpkeep() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.keeper.Flush()
+		s.announce() // A rest may be over.
 		if err := s.ledger.Repair(); err != nil {
 			s.rest("cannot write the journal: " + err.Error())
 		}
@@ -166,7 +167,6 @@ func (s *Server) prober(disk *disks.Disk) func(bool) {
 			s.log.Warn("a disk is out of use until it recovers", "cause", problem)
 		}
 		last = problem
-		s.announce()
 	}
 }
 
