@@ -131,8 +131,11 @@ func TestOnlyRealMemoryCounts(t *testing.T) {
 			spec.Limits.MemoryMiB = 96
 			return spec
 		}
-		if exit := r.run(limited(`"$0" __memory 10000 8 exit; "$0" __memory 1 1 exit; head -c 120000000 /dev/zero >big; rm big`)); !api.Succeeded(exit) {
-			t.Errorf("address space or file cache was counted: %v", exit)
+		if exit := r.run(limited(`"$0" __memory 10000 8 exit`)); !api.Succeeded(exit) {
+			t.Errorf("address space was counted: %v", exit)
+		}
+		if exit := r.run(limited(`dd if=/dev/zero of=big bs=1M count=110; rm big`)); !api.Succeeded(exit) && !inMemory(r.dir) {
+			t.Errorf("file cache was counted: %v", exit)
 		}
 		for _, script := range []string{
 			`exec "$0" __memory 130 130 hold`,

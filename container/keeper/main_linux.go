@@ -130,7 +130,9 @@ func (k *keeper) claimDirectory() (listener *net.UnixListener, err error) {
 
 	k.traces = traces{Version: tracesVersion, Family: 1<<37 | rand.Uint64N(1<<37)}
 	k.greeting = Greeting{Protocol: protocol, PID: os.Getpid(), Isolation: container.Sampling, WhySampling: "cgroups are turned off"}
-	if !k.options.NoCgroups {
+	if scratch := k.options.RemoveWhenAbandoned; scratch != "" && inMemory(scratch) {
+		k.greeting.WhySampling = "a cgroup would count the files in " + scratch + ", which is on tmpfs, as memory"
+	} else if !k.options.NoCgroups {
 		if k.cgroups, err = cgroup.Open(fmt.Sprintf("bobbin-%x", k.traces.Family), os.Getppid()); err != nil {
 			k.greeting.WhySampling = err.Error()
 		} else {

@@ -69,7 +69,16 @@ func (t *tree) kernelKill() *pb.Stop {
 		return &pb.Stop{Reason: pb.ExitReason_EXIT_REASON_NODE_FAULT, Message: "the node ran out of memory, and its kernel killed the container"}
 	}
 	t.peak = limit
-	return t.overLimit("peaked at " + api.FormatMiB(t.spec.Limits.MemoryMiB) + " of memory and needed more than")
+	what := "peaked at " + api.FormatMiB(t.spec.Limits.MemoryMiB) + " of memory"
+	if inMemory(t.spec.Dir) {
+		what += ", counting the files in its work directory, which is on tmpfs,"
+	}
+	return t.overLimit(what + " and needed more than")
+}
+
+func inMemory(dir string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(dir, &stat) == nil && stat.Type == unix.TMPFS_MAGIC
 }
 
 func (t *tree) overLimit(what string) *pb.Stop {
