@@ -79,13 +79,15 @@ func (s *Server) void() {
 // finish records and reports an exit, and then cleans up. The caller has set r.ending, and does not hold the lock.
 func (s *Server) finish(r *run, ended keeper.Exit) {
 	exit := ended.Exit
+	// A disk that is blamed below answers for itself, so what a container prints cannot take the node out.
+	faulty := exit.GetReason() == pb.ExitReason_EXIT_REASON_NODE_FAULT && exit.GetMessage() != restartedMessage
 	s.blameDisk(r, exit)
 	exit.Message = api.Head(exit.GetMessage(), api.MaxDiagnosticsBytes)
 	// The index comes first, so that the container is never missing from a listing of logs.
 	indexErr := s.logs.Add(&pb.ContainerLog{Container: r.ID, Name: r.Name, StdoutBytes: ended.StdoutBytes, StderrBytes: ended.StderrBytes, Exit: exit})
 
 	s.mu.Lock()
-	if exit.GetReason() == pb.ExitReason_EXIT_REASON_NODE_FAULT && exit.GetMessage() != restartedMessage {
+	if faulty {
 		s.rest(exit.GetMessage())
 	}
 	if !r.void {
@@ -107,6 +109,9 @@ func (s *Server) finish(r *run, ended keeper.Exit) {
 	}
 }
 
+// exitProbePatience keeps a disk that hangs from holding back an exit.
+const exitProbePatience = 5 * time.Second
+
 // blameDisk turns a failure into the node's fault if the container's disk was full or broken during
 // its life. It probes before the clean-up, which may free the space.
 func (s *Server) blameDisk(r *run, exit *pb.Exit) {
@@ -115,7 +120,15 @@ func (s *Server) blameDisk(r *run, exit *pb.Exit) {
 	if r.volume == nil || !failed && reason != pb.ExitReason_EXIT_REASON_NODE_FAULT {
 		return
 	}
-	problem := r.volume.Probe()
+	problem := r.volume.Problem()
+	if problem == nil {
+		probed := make(chan error, 1)
+		go func() { probed <- r.volume.Probe() }()
+		select {
+		case problem = <-probed:
+		case <-time.After(exitProbePatience):
+		}
+	}
 	if !failed {
 		return
 	}

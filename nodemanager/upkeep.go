@@ -158,10 +158,10 @@ func (s *Server) prober(disk *disks.Disk) func(bool) {
 		if err := disk.Probe(); err != nil {
 			problem = err.Error()
 		}
-		switch {
-		case problem == last:
+		switch problem {
+		case last:
 			return
-		case problem == "":
+		case "":
 			s.log.Info("a disk is in use again", "dir", disk.Dir)
 		default:
 			s.log.Warn("a disk is out of use until it recovers", "cause", problem)

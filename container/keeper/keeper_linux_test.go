@@ -148,6 +148,11 @@ func TestOnlyRealMemoryCounts(t *testing.T) {
 				t.Errorf("%s: got %v", script, exit)
 			}
 		}
+		tiny := r.spec(self, "__memory", "20", "20", "hold")
+		tiny.Limits.MemoryMiB = 1
+		if exit := r.run(tiny); exit.GetReason() != pb.ExitReason_EXIT_REASON_OUT_OF_MEMORY {
+			t.Errorf("a tiny limit gave %v", exit)
+		}
 		if exit := r.run(limited("true")); !api.Succeeded(exit) {
 			t.Errorf("the next container was blamed: %v", exit)
 		}

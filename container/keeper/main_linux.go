@@ -64,6 +64,9 @@ func Main(args []string) error {
 	if len(args) != 1 || json.Unmarshal([]byte(args[0]), &k.options) != nil {
 		return errors.New("only a NodeManager starts a keeper")
 	}
+	if unix.Gettid() != os.Getpid() {
+		return errors.New("the keeper must be started from the main goroutine")
+	}
 	childEnded, terminated := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(childEnded, unix.SIGCHLD)
 	signal.Notify(terminated, unix.SIGTERM, unix.SIGINT)

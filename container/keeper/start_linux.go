@@ -51,6 +51,9 @@ func (k *keeper) start(spec container.Spec) {
 		exit := &pb.Exit{Container: spec.ID, Reason: pb.ExitReason_EXIT_REASON_NODE_FAULT, Message: err.Error()}
 		if _, bad := errors.AsType[badLaunch](err); bad {
 			exit.Reason, exit.Code = pb.ExitReason_EXIT_REASON_LAUNCH_FAILED, 127
+		} else if errors.Is(err, unix.ENOMEM) && t.group != nil && t.group.Peak() > 0 {
+			stop := t.kernelKill() // The limit may be too small even for exec.
+			exit.Reason, exit.Message, exit.PeakMemoryBytes = stop.GetReason(), stop.GetMessage(), t.peak
 		}
 		k.report(t, Exit{Exit: exit})
 		if t.group != nil {

@@ -75,7 +75,7 @@ func (d *Directory) For(name, owner string) (Account, error) {
 	case d.OwnerOnly() && name != owner:
 		return Account{}, fmt.Errorf("this node does not run as root, so it runs only the applications of the cluster's owner, %s; "+
 			"run it as root, or set one_trust_domain in its configuration", owner)
-	case !d.root, name == owner && name == d.own.Name:
+	case !d.root, name == owner && owner == d.own.Name:
 		return d.own, nil
 	}
 	account, err := d.cached(name)
