@@ -53,7 +53,9 @@ func NewRoot() *cobra.Command {
 	add(groupWork, shellCommand())
 	add(groupWork, appCommand())
 
+	add(groupCluster, clusterCommand())
 	add(groupCluster, initCommand())
+	add(groupCluster, nodeManagerCommand())
 
 	add(groupCluster, nodeCommand())
 

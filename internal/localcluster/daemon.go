@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	pollEvery = 10 * time.Millisecond
+	longestPoll = 20 * time.Millisecond
 	// A daemon that ignores SIGTERM for this long is killed.
 	stopPatience = 5 * time.Second
 )
@@ -118,17 +118,19 @@ func (d *daemon) start(executable string, onExit func(error)) error {
 
 // stop ends the daemon, even a paused one, and waits for that.
 func (d *daemon) stop(ctx context.Context) error {
+	pid := d.pid()
+	if pid == 0 {
+		return nil
+	}
 	signal := func(signals ...syscall.Signal) error {
 		for _, signal := range signals {
-			if pid := d.pid(); pid != 0 {
-				if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
-					return fmt.Errorf("stop %s %s (pid %d): %w", d.role.command, d.id, pid, err)
-				}
+			if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
+				return fmt.Errorf("stop %s %s (pid %d): %w", d.role.command, d.id, pid, err)
 			}
 		}
 		return nil
 	}
-	gone := func() bool { return d.pid() == 0 }
+	gone := func() bool { return !Alive(pid) }
 	if err := signal(syscall.SIGTERM, syscall.SIGCONT); err != nil {
 		return err
 	}
@@ -140,13 +142,19 @@ func (d *daemon) stop(ctx context.Context) error {
 	return errors.Join(signal(syscall.SIGKILL), poll(ctx, gone))
 }
 
+// Alive reports whether a process may still hold files and ports: it exists, and is more than a zombie.
+func Alive(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err == nil && (!bytes.Contains(status, []byte("\nState:\tZ")) || !bytes.Contains(status, []byte("\nThreads:\t1\n")))
+}
+
 // poll waits for a condition of other processes that nothing announces.
 func poll(ctx context.Context, holds func() bool) error {
-	for !holds() {
+	for pause := time.Millisecond; !holds(); pause = min(pause*3/2, longestPoll) {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(pollEvery):
+		case <-time.After(pause):
 		}
 	}
 	return nil
