@@ -81,8 +81,8 @@ func startCause(path string, err error) string {
 	return ""
 }
 
-// ExplainStatus127 names the cause when a script that starts through env gave
-// status 127, which env uses for an interpreter that it cannot find. It returns nil if that is not the cause.
+// ExplainStatus127 names the cause when a script that starts through env gave status 127, or 126, which
+// env uses for an interpreter that it cannot find. It returns nil if that is not the cause.
 func ExplainStatus127(dir, program, searchPath string) error {
 	line, isScript := interpreterLine(readHead(resolve(dir, program)))
 	words := strings.Fields(line)
@@ -90,10 +90,13 @@ func ExplainStatus127(dir, program, searchPath string) error {
 		return nil
 	}
 	cause := crlfCause
-	if !strings.HasSuffix(line, "\r") {
-		if _, err := LookPath(dir, words[1], searchPath); err == nil || words[1][0] == '-' {
-			return nil
-		}
+	switch _, err := LookPath(dir, words[1], searchPath); {
+	case strings.HasSuffix(line, "\r"):
+	case words[1][0] == '-', err == nil && len(words) == 2:
+		return nil
+	case err == nil:
+		cause = fmt.Sprintf("Linux hands %q to env as one name; write env -S before it", strings.Join(words[1:], " "))
+	default:
 		cause = fmt.Sprintf("its interpreter %q is not installed, or not on PATH (%s)", words[1], searchPath)
 	}
 	return fmt.Errorf("cannot start %s: %s", strings.TrimPrefix(program, dir+"/"), cause)

@@ -189,7 +189,7 @@ func (t *tree) describeExit() *pb.Exit {
 	}
 	if t.stopped != nil {
 		exit.Reason, exit.Message = t.stopped.GetReason(), t.stopped.GetMessage()
-	} else if exit.GetCode() == 127 && t.mayRead(t.program) {
+	} else if (exit.GetCode() == 126 || exit.GetCode() == 127) && t.mayRead(t.program) {
 		if err := container.ExplainStatus127(t.spec.Dir, t.program, t.searchPath); err != nil {
 			exit.Reason, exit.Message = pb.ExitReason_EXIT_REASON_LAUNCH_FAILED, err.Error()
 		}

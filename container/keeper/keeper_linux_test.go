@@ -298,6 +298,7 @@ func TestLaunchFailuresNameTheirCause(t *testing.T) {
 		{"#!/usr/bin/env sh\r\necho hello\r\n", "CRLF"},
 		{"#!/opt/none/python2\n", `interpreter "/opt/none/python2" is not installed`},
 		{"#!/usr/bin/env no-such-python\n", `interpreter "no-such-python" is not installed`},
+		{"#!/usr/bin/env sh -e\n", "env -S"},
 		{"\xef\xbb\xbf#!/bin/sh\n", "byte order mark"},
 		{"\xff\xfe#\x00!\x00", "UTF-16"},
 		{"print('hello')\n", "#! line"},
