@@ -162,7 +162,11 @@ func (s *Server) openState(ca []byte) error {
 		return fmt.Errorf("a NodeManager runs only on Linux, with /proc mounted: %w", err)
 	}
 	s.state = disks.New(s.cfg.StateDir, int64(s.cfg.MinFree))
-	if err := s.state.Probe(); err != nil && !errors.Is(err, disks.ErrFull) {
+	// A predecessor that was just killed holds the directory until the kernel has torn it down.
+	for tries := 0; errors.Is(s.state.Probe(), disks.ErrInUse) && tries < 50; tries++ {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if err := s.state.Problem(); err != nil && !errors.Is(err, disks.ErrFull) {
 		return fmt.Errorf("state_dir: %w", err)
 	}
 	s.ledger, err = ledger.Open(filepath.Join(s.cfg.StateDir, "journal"), strings.TrimSpace(string(boot)))

@@ -22,8 +22,11 @@ const (
 	probePatience = time.Minute
 )
 
-// ErrFull says that a disk works, but has too little room.
-var ErrFull = errors.New("too little free space")
+// Problems of a disk that works.
+var (
+	ErrFull  = errors.New("too little free space")
+	ErrInUse = errors.New("in use by another NodeManager")
+)
 
 // Disk is a directory that one node uses. It may hold other things, which are left alone.
 // It is safe for concurrent use.
@@ -139,14 +142,15 @@ func (d *Disk) claim() error {
 		return err
 	}
 	if errors.Is(syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		return fmt.Errorf("%s is in use by another NodeManager", d.Dir)
+		return fmt.Errorf("%s is %w", d.Dir, ErrInUse)
 	}
 	return nil
 }
 
 func (d *Disk) unlock() {
 	if d.lock != nil {
-		_ = d.lock.Close() // It was only read.
+		// Closing alone would leave the lock with any child that is between fork and exec.
+		_, _ = syscall.Flock(int(d.lock.Fd()), syscall.LOCK_UN), d.lock.Close()
 		d.lock = nil
 	}
 }
