@@ -178,12 +178,16 @@ func TestTheCAAndTheEncryptionReachTasks(t *testing.T) {
 		bucket.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	ca := fileSite(t).write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	ca := fileSite(t).write("bundle.pem", strings.Repeat(string(certificate), 150)) // as large as a system's
 	client := open(t, storage.Env{
 		Vars:       isolated(t, append(s3Server{server.URL, "key", "secret"}.vars(), "AWS_CA_BUNDLE="+ca.URL.Path)...),
 		Properties: map[string]string{"fs.s3a.server-side-encryption-algorithm": "SSE-KMS", "fs.s3a.encryption.key": "kms-key"},
 	})
 	secret := must(client.Export(t.Context(), bucketRoot))
+	if len(secret) > 4<<10 {
+		t.Errorf("the secret has %d bytes", len(secret))
+	}
 	if newSite(t, bucketRoot, storage.EnvAccess+"="+secret).write("f", "data"); !encrypted.Load() {
 		t.Error("the object is not encrypted")
 	}
@@ -222,6 +226,20 @@ func TestHDFSSettingsThatCannotWorkAreRefusedByName(t *testing.T) {
 			t.Errorf("%s: got %v", property, err)
 		}
 	}
+}
+
+func TestAWebPortIsNotTakenForANameNode(t *testing.T) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	}()
+	s := fileSite(t)
+	s.failsWith(s.CheckOutput(t.Context(), must(s.Resolve("hdfs://"+listener.Addr().String()))), "needs the NameNode's RPC port")
 }
 
 // cutOff is a response that breaks after some bytes.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,6 +44,7 @@ type Store struct {
 
 	mu       sync.Mutex
 	buckets  map[string]*s3.Bucket
+	unusable map[string]error // by bucket
 	clusters map[string]*hdfs.FS
 }
 
@@ -53,6 +55,7 @@ func New(env Env) *Store {
 		conf:     sync.OnceValues(env.loadConf),
 		shipped:  sync.OnceValues(env.loadAccess),
 		buckets:  map[string]*s3.Bucket{},
+		unusable: map[string]error{},
 		clusters: map[string]*hdfs.FS{},
 	}
 }
@@ -159,11 +162,8 @@ func (s *Store) bucket(ctx context.Context, name string, shipped map[string]s3.C
 		// A task that reaches for another bucket means the submitter's server and keys, not the node's.
 		cfg = shipped[slices.Min(slices.Collect(maps.Keys(shipped)))]
 	} else if !ok {
-		conf, err := s.conf()
-		if err != nil {
-			return nil, err
-		}
-		if cfg, err = s3.Configure(ctx, conf, name); err != nil {
+		var err error
+		if cfg, err = s.configureBucket(ctx, name); err != nil {
 			return nil, err
 		}
 	}
@@ -173,6 +173,19 @@ func (s *Store) bucket(ctx context.Context, name string, shipped map[string]s3.C
 	}
 	s.buckets[name] = bucket
 	return bucket, nil
+}
+
+// configureBucket remembers a failure, or each of a job's inputs would wait for the same time-out.
+func (s *Store) configureBucket(ctx context.Context, name string) (s3.Config, error) {
+	conf, err := s.conf()
+	if err := cmp.Or(err, s.unusable[name]); err != nil {
+		return s3.Config{}, err
+	}
+	cfg, err := s3.Configure(ctx, conf, name)
+	if ctx.Err() == nil {
+		s.unusable[name] = err
+	}
+	return cfg, err
 }
 
 func (s *Store) cluster(host string, shipped map[string]hdfs.Config) (driver.FS, error) {

@@ -35,7 +35,7 @@ type site struct {
 
 type s3Server struct{ endpoint, key, secret string }
 
-// backends is what the conformance suite runs on. The build tag "servers" adds real ones.
+// backends is what the conformance suite runs on. The build tag "servers" puts real servers in their place.
 var backends = map[string]func(*testing.T) *site{"file": fileSite, "fake-s3": fakeS3Site}
 
 func eachBackend(t *testing.T, test func(*site)) {

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
-func init() { backends["seaweedfs"], backends["hdfs"] = seaweedSite, hdfsSite }
+func init() { backends = map[string]func(*testing.T) *site{"seaweedfs": seaweedSite, "hdfs": hdfsSite} }
 
 func setting(t *testing.T, name string) string {
 	value := os.Getenv("BOBBIN_TEST_" + name)
@@ -81,6 +81,14 @@ func TestHDFSIsWrittenAsTheSubmitter(t *testing.T) {
 	s.ok(bob.Claim(s.Context(), storage.Output{URL: s.root.Join("bobs"), Job: "job"}))
 }
 
+func TestErasureCodingIsRefusedByName(t *testing.T) {
+	s := hdfsSite(t)
+	_, err := s.read(must(s.Stat(s.Context(), must(s.Resolve("hdfs:///striped/file")))))
+	s.failsWith(err, "erasure-coded")
+	_, err = s.Create(s.Context(), must(s.Resolve("hdfs:///striped/new")))
+	s.failsWith(err, "erasure-coded")
+}
+
 func TestHDFSLocatesBlocks(t *testing.T) {
 	s := hdfsSite(t)
 	blocks := must(s.Blocks(s.Context(), s.write("a %+ b", randomText(2<<20+7))))
@@ -99,7 +107,7 @@ func TestHDFSWorkGoesOnAcrossAFailover(t *testing.T) {
 	j := s.claim("job")
 	committer := s.ready(j, 1)
 
-	// The directory's fate shows that calls made while no NameNode is active have waited for one.
+	// Calls go on throughout, so that some are made while no NameNode is active.
 	wait, over := failOver(t), make(chan struct{})
 	go func() { wait(); close(over) }()
 	for running := true; running; {

@@ -15,6 +15,7 @@ import java.util.Arrays;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
@@ -37,17 +38,18 @@ public final class MiniHDFS {
     Path dir = Path.of(args[0]);
     Configuration conf = new HdfsConfiguration();
     conf.setLong("dfs.blocksize", 1 << 20);
+    conf.setInt("dfs.replication", 2);
     conf.setInt("dfs.ls.limit", 100); // so that small listings have pages too
     conf.setInt("dfs.heartbeat.interval", 1);
     conf.setInt("dfs.namenode.safemode.extension", 0);
     MiniDFSCluster cluster =
         new MiniDFSCluster.Builder(conf, new File(args[0], "data"))
             .nnTopology(MiniDFSNNTopology.simpleHATopology())
-            .numDataNodes(2)
+            .numDataNodes(3)
             .build();
     cluster.transitionToActive(active);
     cluster.waitActive();
-    cluster.getFileSystem(active).setPermission(new org.apache.hadoop.fs.Path("/"), new FsPermission("777"));
+    populate(cluster.getFileSystem(active));
 
     Configuration client = new Configuration(false);
     client.set("fs.defaultFS", "hdfs://mini");
@@ -84,6 +86,19 @@ public final class MiniHDFS {
     });
     control.start();
     Files.writeString(dir.resolve("control"), "http://127.0.0.1:" + control.getAddress().getPort());
+  }
+
+  /** Opens the root to every user, and makes what Bobbin cannot: an erasure-coded file. */
+  private static void populate(DistributedFileSystem fs) throws IOException {
+    var striped = new org.apache.hadoop.fs.Path("/striped");
+    fs.mkdirs(striped);
+    fs.setPermission(striped, new FsPermission("777"));
+    fs.setPermission(striped.getParent(), new FsPermission("777"));
+    fs.enableErasureCodingPolicy("XOR-2-1-1024k");
+    fs.setErasureCodingPolicy(striped, "XOR-2-1-1024k");
+    try (OutputStream out = fs.create(striped.suffix("/file"))) {
+      out.write('x');
+    }
   }
 
   private static String shell(Configuration client, String user, String[] args) {

@@ -69,11 +69,11 @@ func commands() []command {
 }
 
 func (c command) usage(name string) string {
-	line := "-" + name
+	words := []string{"-" + name}
 	for option := range strings.FieldsSeq(c.options) {
-		line += " [-" + option + "]"
+		words = append(words, "[-"+option+"]")
 	}
-	return line + " " + c.operands
+	return strings.Join(append(words, c.operands), " ")
 }
 
 // shell is one run of one command.

@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -31,10 +32,13 @@ func (f *FS) call(ctx context.Context, do func(c *hdfs.Client, repeated bool) er
 		if err == nil {
 			err = do(client, failures > 0)
 		}
+		if errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("%w for the HDFS user %s", fs.ErrPermission, f.config.User)
+		}
 		if !transient(err) {
 			return translate(err)
 		}
-		if strings.Contains(err.Error(), "StandbyException") {
+		if len(f.config.NameNodes) > 1 && strings.Contains(err.Error(), "StandbyException") { // a failover is under way
 			f.reached.Store(true)
 		}
 		// An address that has never answered is more likely a typing error than a restart.
@@ -55,7 +59,7 @@ func (f *FS) connect() (*hdfs.Client, error) {
 	}
 	client, err := hdfs.NewClient(hdfs.ClientOptions{
 		Addresses: f.config.NameNodes, User: f.config.User, UseDatanodeHostname: f.config.DataNodeHostnames,
-		NamenodeDialFunc: driver.Dial, DatanodeDialFunc: driver.Dial,
+		NamenodeDialFunc: dialNameNode, DatanodeDialFunc: driver.Dial,
 	})
 	if err != nil {
 		return nil, err
@@ -72,6 +76,30 @@ func (f *FS) connect() (*hdfs.Client, error) {
 	f.client = client
 	f.reached.Store(true)
 	return client, nil
+}
+
+func dialNameNode(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := driver.Dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &nameNodeConn{Conn: conn}, nil
+}
+
+// nameNodeConn catches a URL with the NameNode's web port: the library would
+// take "HTTP" for the length of an answer, and allocate 1.2 GB for it.
+type nameNodeConn struct {
+	net.Conn
+	answered bool
+}
+
+func (c *nameNodeConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if !c.answered && bytes.HasPrefix(p[:n], []byte("HTTP")) {
+		return 0, fmt.Errorf("%s is a web server; an hdfs URL needs the NameNode's RPC port, usually 8020 or 9000", c.RemoteAddr())
+	}
+	c.answered = true
+	return n, err
 }
 
 // exception is a NameNode's answer to a call that it has refused.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -102,9 +103,20 @@ func (f *FS) Open(ctx context.Context, name string, size int64, version string) 
 		if info := describe(r.Stat()); info.Size != size || info.Version != version {
 			return nil, driver.ErrChanged
 		}
+		if err := checkReplicated(r.Stat()); err != nil {
+			return nil, err
+		}
 		_, err = r.Seek(offset, io.SeekStart)
 		return reader{r}, err
 	}), nil
+}
+
+// checkReplicated refuses a striped file, whose blocks the library would take for whole ones.
+func checkReplicated(info fs.FileInfo) error {
+	if info.Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
+		return errors.New("it is erasure-coded, and Bobbin reads and writes only replicated files")
+	}
+	return nil
 }
 
 type reader struct{ *hdfs.FileReader }
@@ -117,6 +129,12 @@ func (r reader) Read(p []byte) (int, error) {
 func (f *FS) Create(ctx context.Context, name string) (driver.Writer, error) {
 	w := &writer{ctx: ctx, fs: f}
 	err := f.call(ctx, func(c *hdfs.Client, _ bool) (err error) {
+		// A new file takes its directory's policy.
+		if dir, err := c.Stat(path.Dir(name)); err != nil {
+			return err
+		} else if err := checkReplicated(dir); err != nil {
+			return err
+		}
 		w.blockSize = cmp.Or(f.config.BlockSize, f.defaults.BlockSize)
 		w.file, err = c.CreateFile(name, cmp.Or(f.config.Replication, f.defaults.Replication), w.blockSize, 0o666&^f.config.Umask)
 		return err

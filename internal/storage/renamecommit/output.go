@@ -112,10 +112,10 @@ func (o *Output) TakeOver(ctx context.Context, master int) (driver.Session, []dr
 	}
 }
 
-// explain replaces the error of a path that has vanished by the reason why it has.
+// explain replaces an error by its cause, if that is that the master's directory has gone.
 func (o *Output) explain(ctx context.Context, master int, err error) error {
-	if !driver.Missing(err) && !errors.Is(err, driver.ErrNoStaging) {
-		return err
+	if err == nil {
+		return nil
 	}
 	newest, listErr := o.newestMaster(ctx)
 	switch {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -88,7 +89,37 @@ func Configure(ctx context.Context, conf *hadoopconf.Conf, bucket string) (Confi
 	if cfg.Keys, err = s.keys(ctx, cfg); err != nil {
 		return Config{}, fmt.Errorf("find S3 credentials: %v", err) //nolint:errorlint // not to be taken for a missing input
 	}
-	return cfg, nil
+	if len(cfg.CA) > maxBundleBytes {
+		cfg.CA, err = cfg.rootsInUse(ctx)
+	}
+	return cfg, err
+}
+
+// maxBundleBytes keeps a Config small enough for an environment variable, which a system's whole bundle is not.
+const maxBundleBytes = 8 << 10
+
+// rootsInUse returns those certificates of the CA bundle that vouch for the endpoint.
+func (c Config) rootsInUse(ctx context.Context) (roots []byte, err error) {
+	if !strings.HasPrefix(c.Endpoint, "https:") {
+		return nil, nil
+	}
+	transport, err := c.transport()
+	if err != nil {
+		return nil, err
+	}
+	defer transport.CloseIdleConnections()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, c.Endpoint, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("reach %s: %w", c.Endpoint, err)
+	}
+	for _, chain := range response.TLS.VerifiedChains {
+		roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: chain[len(chain)-1].Raw})...)
+	}
+	return roots, response.Body.Close()
 }
 
 func (s settings) endpoint(region string) (*url.URL, error) {
