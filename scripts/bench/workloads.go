@@ -1,0 +1,32 @@
+package main
+
+// workload is one row of the table.
+type workload struct {
+	name, title string
+	job         string // wordcount, sort, sessions, or cat for Streaming
+	input       input
+	peers       []string
+	flags       []string // for Bobbin
+	// tasks, if not 0, makes the row a rate: this many files, with a container each.
+	tasks int
+}
+
+const (
+	bigFile   = 125_000_000
+	smallFile = 10_000
+)
+
+var workloads = []workload{
+	{name: "wordcount", title: "`wordcount`, 1 GB", job: "wordcount", input: input{"text", 8, bigFile}, peers: []string{duckdbName, sparkName, hadoopName}},
+	{name: "sort", title: "`sort`, 2 GB", job: "sort", input: input{"tera", 8, 2 * bigFile}, peers: []string{duckdbName, sparkName, hadoopName}},
+	{name: "sessions", title: "`sessions`, 1 GB", job: "sessions", input: input{"clicks", 8, bigFile}, peers: []string{duckdbName, sparkName, hadoopName}},
+	{name: "files", title: "`wordcount`, 2,000 files of 10 kB", job: "wordcount", input: input{"text", 2000, smallFile}, peers: []string{duckdbName, sparkName, hadoopName}},
+	{name: "tiny", title: "`wordcount`, 10 kB", job: "wordcount", input: input{"text", 1, smallFile}, peers: []string{duckdbName, sparkName, hadoopName, yarnName}},
+	{
+		name: "splits", title: "1,000 splits, a container each", job: "wordcount", input: input{"text", 1000, smallFile},
+		peers: []string{yarnName}, flags: []string{"--split-size", "11000"}, tasks: 1000,
+	},
+	{name: "streaming", title: "Streaming with `cat`, 1 GB", job: "cat", input: input{"tera", 8, bigFile}, peers: []string{hadoopName}},
+}
+
+func (w workload) large() bool { return w.input.fileBytes >= bigFile }
