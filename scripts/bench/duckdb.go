@@ -18,7 +18,7 @@ func (*duckdb) name() string { return duckdbName }
 func (*duckdb) stop() error  { return nil }
 
 func (d *duckdb) start(ctx context.Context) error {
-	prefix, err := output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "duckdb-cli=1.5.3"))
+	prefix, err := output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "duckdb-cli=1.5.1"))
 	d.program = filepath.Join(prefix, "bin", "duckdb")
 	return err
 }

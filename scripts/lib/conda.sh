@@ -2,7 +2,7 @@
 # Prints the directory that holds a package of conda-forge, and installs it there first if need be.
 # Needs one of micromamba, mamba and conda. Further arguments go to its "create".
 #
-#   duckdb=$(scripts/lib/conda.sh duckdb-cli=1.5.3)/bin/duckdb
+#   duckdb=$(scripts/lib/conda.sh duckdb-cli=1.5.1)/bin/duckdb
 set -euo pipefail
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin
@@ -19,7 +19,10 @@ if [[ ! -e $prefix/.complete ]]; then
 	fi
 	echo "Installing $1 into $prefix" >&2
 	rm -rf "$prefix"
-	"$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+	if ! log=$("$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" 2>&1); then
+		tail -n 20 <<<"$log" >&2
+		exit 1
+	fi
 	touch "$prefix/.complete"
 fi
 
