@@ -39,6 +39,8 @@ type Assignment struct {
 	ReportEvery time.Duration // between calls of Link.Progress; a second if zero
 
 	Output Output // where a reducer, or the map of a map-only job, writes
+	// OutputDir is the path or URL of a directory whose files are committed with Output's, if there is one.
+	OutputDir string
 }
 
 // Output is an attempt's share of the job's output, which the caller of the task commits or aborts.
@@ -132,3 +134,6 @@ func (f *Failure) Error() string {
 }
 
 func (f *Failure) Unwrap() error { return f.Err }
+
+// MapShare is the part of a map's progress that reading its input makes up.
+const MapShare = 0.9

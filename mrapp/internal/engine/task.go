@@ -182,6 +182,7 @@ type Meter struct {
 	polls   *atomic.Uint32
 	seen    uint32
 	pending int64
+	closed  bool
 	task    *Task
 	counter *atomic.Int64
 }
@@ -203,9 +204,19 @@ func (m *Meter) Flush() bool {
 	m.counter.Add(m.pending)
 	m.pending = 0
 	m.task.Advance()
+	if m.closed {
+		m.task.Fail(errors.New("a record was emitted after its mapper or reducer had returned"))
+	}
 	if m.task.ctx.Err() != nil {
 		return false
 	}
 	m.seen = polls
 	return true
+}
+
+// Close publishes the count. A later Tick fails the task, and reports false.
+func (m *Meter) Close() {
+	m.Flush()
+	m.closed = true
+	m.seen--
 }

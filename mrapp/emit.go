@@ -1,0 +1,158 @@
+package mrapp
+
+import (
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/bobbin/bobbin/mrapp/internal/combine"
+	"github.com/bobbin/bobbin/mrapp/internal/engine"
+	"github.com/bobbin/bobbin/mrapp/internal/ordered"
+)
+
+// emitter encodes and partitions what a mapper or a combiner emits.
+type emitter[K, V any] struct {
+	task      *Task
+	out       engine.Collector
+	meter     engine.Meter
+	bytes     int64
+	reducers  int
+	partition func(K, V, int) int
+	hash      func(K, int) int
+
+	rawKey, rawValue bool
+	putKey           func([]byte, K) []byte
+	putOrder         func([]byte, V) []byte // nil without OrderBy
+	putValue         func([]byte, V) []byte // nil if the value is raw, empty, or all in the key
+	key, value       []byte
+}
+
+// collect gives body an emit function that feeds out.
+func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, body func(emit func(K, V)) error) error {
+	e := s.newEmitter(t, out, counter)
+	emit, finish := e.emitter(), func() {}
+	// A table can hold only values that borrow nothing, and it would reorder keys that Compare finds equal.
+	if s.Combine != nil && s.Compare == nil && ordered.Flat(reflect.TypeFor[V]()) {
+		table := combine.New(out.Reserve(), s.Combine, e.drainer(s.Key.coder(nil), s.Value.coder(nil)))
+		defer table.Close()
+		emit, finish = e.tableEmitter(table), func() {
+			table.Flush()
+			t.state.Count(engine.CombineInputRecords, table.Records)
+			t.state.Count(engine.CombineOutputRecords, table.Drained)
+			e.bytes = table.KeyBytes + table.Records*int64(unsafe.Sizeof(*new(V)))
+		}
+	}
+	defer e.meter.Close()
+	if err := body(emit); err != nil {
+		return err
+	}
+	finish()
+	if counter == engine.MapOutputRecords {
+		t.state.Count(engine.MapOutputBytes, e.bytes)
+	}
+	return nil
+}
+
+func (s *Shuffle[K, V]) newEmitter(t *Task, out engine.Collector, counter string) *emitter[K, V] {
+	key := s.Key.coder(nil)
+	e := &emitter[K, V]{
+		task: t, out: out, meter: t.state.Meter(counter), reducers: t.Reducers(),
+		partition: s.Partition, hash: s.Key.Partitioner(),
+		rawKey: s.Key.raw, rawValue: s.Value.raw, putKey: key.put,
+	}
+	if s.OrderBy.bind != nil {
+		var whole func([]byte) V
+		e.putOrder, whole = s.OrderBy.bind(nil)
+		e.rawKey, e.putKey = false, key.putField
+		if whole != nil {
+			e.rawValue = false
+			return e
+		}
+	}
+	if !e.rawValue && unsafe.Sizeof(*new(V)) > 0 {
+		e.putValue = s.Value.coder(nil).put
+	}
+	return e
+}
+
+// place returns a record's partition. If it fails the task, the partition is 0.
+func (e *emitter[K, V]) place(key K, value V) int {
+	switch {
+	case e.reducers == 1:
+		return 0
+	case e.partition == nil:
+		return e.hash(key, e.reducers)
+	}
+	partition := e.partition(key, value, e.reducers)
+	if partition < 0 || partition >= e.reducers {
+		e.task.Fail(BadInput(fmt.Errorf("the partitioner sent key %s to reducer %d, but the reducers are 0 to %d",
+			describeKey(key), partition, e.reducers-1)))
+		return 0
+	}
+	return partition
+}
+
+func (e *emitter[K, V]) emitter() func(K, V) {
+	return func(key K, value V) {
+		if !e.meter.Tick() {
+			return
+		}
+		var k, v []byte
+		if e.rawKey {
+			k = ordered.Bytes(rawText(&key))
+		} else {
+			if k = e.putKey(e.key[:0], key); e.putOrder != nil {
+				k = e.putOrder(k, value)
+			}
+			e.key = k
+		}
+		if e.rawValue {
+			v = ordered.Bytes(rawText(&value))
+		} else if e.putValue != nil {
+			v = e.putValue(e.value[:0], value)
+			e.value = v
+		}
+		e.bytes += int64(len(k) + len(v))
+		e.out.Add(e.place(key, value), k, v)
+	}
+}
+
+// tagged reports whether a key in the table is followed by its partition. A job's own
+// partitioner sees the value, so it must run before values are combined.
+func (e *emitter[K, V]) tagged() bool { return e.partition != nil && e.reducers > 1 }
+
+func (e *emitter[K, V]) tableEmitter(table *combine.Table[V]) func(K, V) {
+	if e.rawKey && !e.tagged() {
+		return func(key K, value V) {
+			if e.meter.Tick() {
+				table.Add(rawText(&key), value)
+			}
+		}
+	}
+	return func(key K, value V) {
+		if !e.meter.Tick() {
+			return
+		}
+		if e.key = e.putKey(e.key[:0], key); e.tagged() {
+			e.key = binary.BigEndian.AppendUint16(e.key, uint16(e.place(key, value)))
+		}
+		table.Add(ordered.String(e.key), value)
+	}
+}
+
+// drainer returns the function that takes what leaves the table.
+func (e *emitter[K, V]) drainer(keys coder[K], values coder[V]) func([]byte, V) {
+	return func(key []byte, value V) {
+		partition := 0
+		if e.tagged() {
+			key, partition = key[:len(key)-2], int(binary.BigEndian.Uint16(key[len(key)-2:]))
+		} else if e.reducers > 1 {
+			partition = e.hash(keys.get(key), e.reducers)
+		}
+		e.value = values.put(e.value[:0], value)
+		e.out.Add(partition, key, e.value)
+	}
+}
+
+const _ = uint16(engine.MaxReducers) // A partition fits a tag.

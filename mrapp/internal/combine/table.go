@@ -1,0 +1,247 @@
+// Package combine aggregates a map's records in a hash table before they are sorted.
+//
+// Its speed is set by cache misses, so short keys live inside their slots, and
+// records are looked up in batches whose slots are loaded together. What the
+// table does depends only on the records, never on time or on a random seed.
+package combine
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/bobbin/bobbin/mrapp/internal/arena"
+	"github.com/bobbin/bobbin/mrapp/internal/engine"
+	"github.com/bobbin/bobbin/mrapp/internal/ordered"
+)
+
+const (
+	batchSize  = 64
+	firstSlots = 1 << 10
+	maxInline  = 15
+	maxKey     = 1 << 12 // longer keys go around the table
+	longKey    = 0xff << 56
+
+	// A table of trialKeys or more that has combined under 1 record in 20 costs
+	// more than it saves, and rests for restFactor times the records that it took.
+	trialKeys  = 1 << 17
+	restFactor = 16
+)
+
+// slot holds a key of up to 15 bytes, with its length plus one in the last byte. For a
+// longer key it holds the hash, and longKey | length<<40 | offset. An empty slot is zero.
+type slot[V any] struct {
+	low, high uint64
+	value     V
+}
+
+// Table combines the values of equal keys. V must hold no pointers.
+type Table[V any] struct {
+	Records, KeyBytes, Drained int64 // what went in, and how many records came out
+
+	batch     [batchSize]slot[V]
+	homes     [batchSize]uint64
+	batched   int
+	batchKeys []byte
+
+	slots      []slot[V]
+	shift      uint
+	used       int
+	mostSlots  int
+	slotMemory arena.Arena
+	keys       []byte // the long ones
+	keyMemory  arena.Arena
+	mostKeys   int
+
+	taken   int64 // records since the table was last empty
+	resting int64 // records still to pass by
+	touched uint64
+
+	combine func(V, V) V
+	drain   func(key []byte, value V)
+	inline  [16]byte
+}
+
+// New returns a table that stays within budget bytes, by handing its content to drain whenever
+// it is full. Each key's values reach drain in order. The caller must Close it.
+func New[V any](budget int, combine func(earlier, later V) V, drain func(key []byte, value V)) *Table[V] {
+	t := &Table[V]{combine: combine, drain: drain, mostKeys: budget / 4}
+	// Growing holds the old slots and the new at once.
+	t.mostSlots = 1 << (bits.Len(uint(max(budget/2/int(unsafe.Sizeof(slot[V]{})), 4))) - 1)
+	t.resize(min(firstSlots, t.mostSlots))
+	return t
+}
+
+// Add takes a record. It copies the key.
+func (t *Table[V]) Add(key string, value V) {
+	t.KeyBytes += int64(len(key))
+	if len(key) > maxInline || t.resting > 0 {
+		t.addRare(key, value)
+		return
+	}
+	s := &t.batch[t.batched&(batchSize-1)]
+	s.low, s.high = pack(key)
+	s.value = value
+	if t.batched++; t.batched == batchSize {
+		t.lookUp()
+	}
+}
+
+func (t *Table[V]) addRare(key string, value V) {
+	if t.resting > 0 || len(key) > min(maxKey, t.mostKeys) {
+		t.resting = max(t.resting-1, 0)
+		t.Records++
+		t.Drained++
+		t.drain(ordered.Bytes(key), value)
+		return
+	}
+	t.batch[t.batched] = slot[V]{xxhash.Sum64String(key), longKey | uint64(len(key))<<40 | uint64(len(t.batchKeys)), value}
+	t.batchKeys = append(t.batchKeys, key...)
+	if t.batched++; t.batched == batchSize {
+		t.lookUp()
+	}
+}
+
+func span(keys []byte, high uint64) []byte {
+	offset := high & (1<<40 - 1)
+	return keys[offset : offset+uint64(uint16(high>>40))]
+}
+
+func hash(low, high uint64) uint64 {
+	if high >= longKey {
+		return low
+	}
+	upper, lower := bits.Mul64(low^0xa0761d6478bd642f, high^0xe7037ed1a0b428db)
+	return (upper ^ lower) * 0x9e3779b97f4a7c15
+}
+
+// lookUp moves the batch into the table.
+func (t *Table[V]) lookUp() {
+	batch := t.batch[:t.batched]
+	slots, shift, touched := t.slots, t.shift&63, t.touched
+	for i := range batch {
+		h := hash(batch[i].low, batch[i].high)
+		t.homes[i] = h
+		touched += slots[h>>shift].high // starts the load, and waits for no other
+	}
+	t.touched = touched
+	t.Records += int64(len(batch))
+	t.taken += int64(len(batch))
+	for i := range batch {
+		r := &batch[i]
+		if s := &t.slots[t.homes[i]>>(t.shift&63)]; s.low == r.low && s.high == r.high && r.high < longKey {
+			s.value = t.combine(s.value, r.value)
+		} else {
+			t.probe(r, t.homes[i])
+		}
+	}
+	t.batched, t.batchKeys = 0, t.batchKeys[:0]
+	if t.resting > 0 {
+		t.empty() // of the batch's end, which must not be overtaken
+	}
+}
+
+func (t *Table[V]) probe(r *slot[V], home uint64) {
+	slots := t.slots
+	var key []byte
+	if r.high >= longKey {
+		key = span(t.batchKeys, r.high)
+	}
+	at := int(home >> (t.shift & 63))
+	for ; slots[at].high != 0; at = (at + 1) & (len(slots) - 1) {
+		s := &slots[at]
+		if s.low == r.low && (key == nil && s.high == r.high || key != nil && s.high >= longKey && string(span(t.keys, s.high)) == string(key)) {
+			s.value = t.combine(s.value, r.value)
+			return
+		}
+	}
+	if keysFull := len(t.keys)+len(key) > t.mostKeys; keysFull || 2*t.used >= len(slots) {
+		t.makeRoom(keysFull)
+		t.probe(r, home)
+		return
+	}
+	t.used++
+	slots[at] = *r
+	if key != nil {
+		if t.keys == nil {
+			t.keyMemory = reserve(t.mostKeys, 256<<10)
+			t.keys = t.keyMemory.Bytes[:0]
+		}
+		slots[at].high = longKey | uint64(len(key))<<40 | uint64(len(t.keys))
+		t.keys = append(t.keys, key...)
+	}
+}
+
+func (t *Table[V]) makeRoom(keysFull bool) {
+	useless := t.used >= min(trialKeys, t.mostSlots/2) && t.taken < int64(t.used+t.used/20)
+	if useless {
+		t.resting = restFactor * t.taken
+	}
+	if useless || keysFull || len(t.slots) == t.mostSlots {
+		t.empty()
+		return
+	}
+	t.resize(min(4*len(t.slots), t.mostSlots))
+}
+
+func (t *Table[V]) resize(n int) {
+	old, oldMemory := t.slots, t.slotMemory
+	defer oldMemory.Free()
+	t.slots, t.slotMemory = nil, arena.Arena{}
+	t.slotMemory = reserve(n*int(unsafe.Sizeof(slot[V]{})), 0)
+	t.slots, t.shift = arena.Slice[slot[V]](t.slotMemory.Bytes), uint(64-bits.TrailingZeros(uint(n)))
+	for i := range old {
+		if s := &old[i]; s.high != 0 {
+			at := int(hash(s.low, s.high) >> t.shift)
+			for t.slots[at].high != 0 {
+				at = (at + 1) & (n - 1)
+			}
+			t.slots[at] = *s
+		}
+	}
+}
+
+func reserve(size, edge int) arena.Arena {
+	memory, err := arena.New(size, edge)
+	if err != nil {
+		panic(engine.Abort{Err: err})
+	}
+	return memory
+}
+
+func (t *Table[V]) empty() {
+	if t.used == 0 {
+		return
+	}
+	for i := range t.slots {
+		s := &t.slots[i]
+		switch {
+		case s.high == 0:
+			continue
+		case s.high >= longKey:
+			t.drain(span(t.keys, s.high), s.value)
+		default:
+			binary.LittleEndian.PutUint64(t.inline[:], s.low)
+			binary.LittleEndian.PutUint64(t.inline[8:], s.high)
+			t.drain(t.inline[:s.high>>56-1], s.value)
+		}
+		s.high = 0
+	}
+	t.Drained += int64(t.used)
+	t.used, t.taken, t.keys = 0, 0, t.keys[:0]
+}
+
+// Flush drains everything that the table holds.
+func (t *Table[V]) Flush() {
+	t.lookUp()
+	t.empty()
+}
+
+// Close releases the table's memory.
+func (t *Table[V]) Close() {
+	t.slots, t.keys = nil, nil
+	t.slotMemory.Free()
+	t.keyMemory.Free()
+}
