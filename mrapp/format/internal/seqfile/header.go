@@ -17,6 +17,7 @@ import (
 	"io"
 
 	"github.com/bobbin/bobbin/internal/compress"
+	"github.com/bobbin/bobbin/internal/hadoop/writable"
 	"github.com/bobbin/bobbin/mrapp/format/internal/window"
 )
 
@@ -42,14 +43,14 @@ type Header struct {
 
 func (h *Header) append(dst []byte) []byte {
 	dst = append(append(dst, magic...), version)
-	dst = AppendText(AppendText(dst, h.KeyClass), h.ValueClass)
+	dst = appendString(appendString(dst, h.KeyClass), h.ValueClass)
 	switch {
 	case h.Codec == compress.None:
 		dst = append(dst, 0, 0)
 	case h.Block:
-		dst = AppendText(append(dst, 1, 1), h.Codec.HadoopClass())
+		dst = appendString(append(dst, 1, 1), h.Codec.HadoopClass())
 	default:
-		dst = AppendText(append(dst, 1, 0), h.Codec.HadoopClass())
+		dst = appendString(append(dst, 1, 0), h.Codec.HadoopClass())
 	}
 	dst = binary.BigEndian.AppendUint32(dst, 0) // no metadata
 	return append(dst, h.marker[:]...)
@@ -122,8 +123,8 @@ func (f *fields) int32() int {
 func (f *fields) vint() int64 {
 	var buf [9]byte
 	copy(buf[:], f.take(1))
-	copy(buf[1:], f.take(vintSize(buf[0])-1))
-	v, _ := Vint(buf[:])
+	copy(buf[1:], f.take(writable.VintSize(buf[0])-1))
+	v, _ := writable.Vint(buf[:])
 	return v
 }
 
@@ -134,4 +135,8 @@ func (f *fields) text() string {
 		f.err = corrupt("its header has a string of %d bytes", n)
 	}
 	return string(f.take(int(n)))
+}
+
+func appendString(dst []byte, s string) []byte {
+	return writable.Text.AppendSerialised(dst, []byte(s))
 }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/bobbin/bobbin/internal/compress"
+	"github.com/bobbin/bobbin/internal/hadoop/writable"
 	"github.com/bobbin/bobbin/mrapp/format/internal/window"
 )
 
@@ -153,7 +153,7 @@ func (r *Reader) unpack(dst *bytes.Buffer, packed []byte) error {
 	r.packed.Reset(packed)
 	r.unpacker.Reset(&r.packed)
 	dst.Reset()
-	n, err := dst.ReadFrom(io.LimitReader(r.unpacker, min(int64(r.limit), math.MaxInt32)+1))
+	n, err := dst.ReadFrom(io.LimitReader(r.unpacker, int64(r.limit)+1))
 	if n > int64(r.limit) {
 		return r.tooLarge()
 	}
@@ -207,7 +207,7 @@ func (r *Reader) checkBlockEnd() error {
 
 // cut takes one size from sizes, and that many bytes from data.
 func cut(sizes, data *bytes.Buffer) ([]byte, bool) {
-	size, n := Vint(sizes.Bytes())
+	size, n := writable.Vint(sizes.Bytes())
 	if n == 0 || size < 0 || size > int64(data.Len()) {
 		return nil, false
 	}

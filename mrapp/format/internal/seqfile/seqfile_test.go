@@ -2,10 +2,8 @@ package seqfile
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"io"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -62,21 +60,6 @@ func read(file []byte, size int) (records []record, err error) {
 		}
 	}
 	return records, nil
-}
-
-func TestVint(t *testing.T) {
-	for v, want := range map[int64]string{
-		0: "00", 127: "7f", 128: "8f80", 256: "8e0100", -112: "90", -113: "8770", -257: "860100",
-		math.MaxInt64: "887fffffffffffffff", math.MinInt64: "807fffffffffffffff",
-	} {
-		b := AppendVint(nil, v)
-		if got, n := Vint(b); hex.EncodeToString(b) != want || got != v || n != len(b) {
-			t.Errorf("%d is %x, and decodes to %d; want %s", v, b, got, want)
-		}
-		if _, n := Vint(b[:len(b)-1]); n != 0 {
-			t.Errorf("part of %x was decoded", b)
-		}
-	}
 }
 
 func TestEveryRangeSizeGivesEachRecordOnce(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"github.com/bobbin/bobbin/internal/compress"
+	"github.com/bobbin/bobbin/internal/hadoop/writable"
 )
 
 const (
@@ -133,8 +134,8 @@ func (w *Writer) pack(plain []byte) ([]byte, error) {
 
 func (w *Writer) addToBlock(key, value []byte) error {
 	s := &w.sections
-	s[0], s[1] = AppendVint(s[0], int64(len(key))), append(s[1], key...)
-	s[2], s[3] = AppendVint(s[2], int64(len(value))), append(s[3], value...)
+	s[0], s[1] = writable.AppendVint(s[0], int64(len(key))), append(s[1], key...)
+	s[2], s[3] = writable.AppendVint(s[2], int64(len(value))), append(s[3], value...)
 	w.inBlock++
 	// The sizes count too, or a block of empty records would never end.
 	if max(len(s[1])+len(s[3]), len(s[0])) < w.Interval {
@@ -145,13 +146,13 @@ func (w *Writer) addToBlock(key, value []byte) error {
 
 func (w *Writer) writeBlock() error {
 	w.sync()
-	w.out, w.inBlock = AppendVint(w.out, w.inBlock), 0
+	w.out, w.inBlock = writable.AppendVint(w.out, w.inBlock), 0
 	for i, section := range w.sections {
 		packed, err := w.pack(section)
 		if err != nil {
 			return err
 		}
-		w.out = AppendVint(w.out, int64(len(packed)))
+		w.out = writable.AppendVint(w.out, int64(len(packed)))
 		if err := w.put(packed); err != nil {
 			return err
 		}
