@@ -128,6 +128,9 @@ func (c Codec[T]) WithHash(hash func(T) int32) Codec[T] {
 	return c
 }
 
+// Verbatim reports whether a value is a string or bytes that is its own encoding.
+func (c Codec[T]) Verbatim() bool { return c.orDefault().raw }
+
 // Encoder returns a function, for one goroutine, that appends a value's encoding to dst.
 func (c Codec[T]) Encoder() func(dst []byte, v T) []byte { return c.coder(nil).put }
 

@@ -73,6 +73,16 @@ func (p *Plan) List(paths ...string) ([]File, error) {
 	return files, err
 }
 
+// Stat returns the one file at path, which is no glob and may have a hidden name.
+func (p *Plan) Stat(path string) (File, error) {
+	url, err := p.task.store.Resolve(path)
+	if err != nil {
+		return File{}, err
+	}
+	f, err := p.task.store.Stat(p.task.Context(), url)
+	return File{Path: f.URL.String(), Size: f.Size, pinned: f}, err
+}
+
 func (j *Job) plan(ctx context.Context, request engine.Request) (*engine.Plan, error) {
 	dir, err := os.Getwd()
 	if err != nil {

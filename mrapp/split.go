@@ -48,6 +48,8 @@ type Split struct {
 	Data  []byte
 	Size  int64    // of the input, in bytes; if 0, the sum of the ranges
 	Hosts []string // where the map had best run
+	// Divisible tells a sampler, in the client, that any part of an uncompressed range can be read alone.
+	Divisible bool
 
 	source int
 }
@@ -71,6 +73,9 @@ func (s Split) String() string {
 	}
 	return first
 }
+
+// MaxMaps is the most splits that a job may have.
+const MaxMaps = engine.MaxMaps
 
 // The default split size depends on the input alone, never on the cluster.
 const (
@@ -104,7 +109,7 @@ func (p *Plan) SplitFiles(files []File, splittable bool) ([]Split, error) {
 				if len(splits) == engine.MaxMaps {
 					return nil, errTooManySplits
 				}
-				splits, room = append(splits, Split{}), slack
+				splits, room = append(splits, Split{Divisible: splittable}), slack
 			}
 			last := &splits[len(splits)-1]
 			last.Files = append(last.Files, r)

@@ -82,6 +82,11 @@ func (w *textWriter[K, V]) Close() error {
 // Strings and bytes go as they are, and floats as Hadoop prints them. A type's AppendText,
 // MarshalText or String method is used if it has one; otherwise a struct's fields are joined by separator.
 func Formatter[T any](separator string) func(dst []byte, v T) []byte {
+	return FieldFormatter[T](func(dst []byte) []byte { return append(dst, separator...) })
+}
+
+// FieldFormatter is like Formatter, but calls between after each field of a struct except the last.
+func FieldFormatter[T any](between func(dst []byte) []byte) func(dst []byte, v T) []byte {
 	var common any
 	switch any(new(T)).(type) {
 	case *string:
@@ -99,7 +104,7 @@ func Formatter[T any](separator string) func(dst []byte, v T) []byte {
 		return format
 	}
 	scratch := new(T)
-	format := valueFormatter(reflect.ValueOf(scratch).Elem(), separator)
+	format := valueFormatter(reflect.ValueOf(scratch).Elem(), between)
 	return func(dst []byte, v T) []byte {
 		*scratch = v
 		return format(dst)
@@ -107,7 +112,7 @@ func Formatter[T any](separator string) func(dst []byte, v T) []byte {
 }
 
 // valueFormatter returns a function that appends whatever the variable v holds at the time.
-func valueFormatter(v reflect.Value, separator string) func([]byte) []byte {
+func valueFormatter(v reflect.Value, between func([]byte) []byte) func([]byte) []byte {
 	v = reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem() // makes unexported fields readable
 	if format := methodFormatter(v.Addr().Interface()); format != nil {
 		return format
@@ -133,7 +138,7 @@ func valueFormatter(v reflect.Value, separator string) func([]byte) []byte {
 				return dst
 			}
 			if target.Set(v.Elem()); format == nil {
-				format = valueFormatter(target, separator)
+				format = valueFormatter(target, between)
 			}
 			return format(dst)
 		}
@@ -141,13 +146,13 @@ func valueFormatter(v reflect.Value, separator string) func([]byte) []byte {
 		var fields []func([]byte) []byte
 		for _, field := range v.Fields() {
 			if field.Type() != reflect.TypeFor[None]() {
-				fields = append(fields, valueFormatter(field, separator))
+				fields = append(fields, valueFormatter(field, between))
 			}
 		}
 		return func(dst []byte) []byte {
 			for i, format := range fields {
 				if i > 0 {
-					dst = append(dst, separator...)
+					dst = between(dst)
 				}
 				dst = format(dst)
 			}

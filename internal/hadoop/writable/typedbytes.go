@@ -38,9 +38,9 @@ func (t Type) AppendTyped(dst, payload []byte) []byte {
 	case Bytes:
 		return Bytes.AppendSerialised(append(dst, codeBytes), payload)
 	case VInt:
-		return binary.BigEndian.AppendUint32(append(dst, codeInt), uint32(t.integer(payload)))
+		return binary.BigEndian.AppendUint32(append(dst, codeInt), uint32(t.Integer(payload)))
 	case VLong:
-		return binary.BigEndian.AppendUint64(append(dst, codeLong), uint64(t.integer(payload)))
+		return binary.BigEndian.AppendUint64(append(dst, codeLong), uint64(t.Integer(payload)))
 	}
 	for code := codeByte; code <= codeDouble; code++ {
 		if scalarTypes[code] == t {

@@ -113,10 +113,11 @@ func (t Type) AppendText(dst, payload []byte) []byte {
 	case Double:
 		return AppendDouble(dst, math.Float64frombits(binary.BigEndian.Uint64(payload)), 64)
 	}
-	return strconv.AppendInt(dst, t.integer(payload), 10)
+	return strconv.AppendInt(dst, t.Integer(payload), 10)
 }
 
-func (t Type) integer(payload []byte) int64 {
+// Integer returns the value of one of the integer types.
+func (t Type) Integer(payload []byte) int64 {
 	if t == VInt || t == VLong {
 		n, _ := Vint(payload)
 		return n
@@ -142,7 +143,7 @@ func (t Type) Hash(payload []byte) int32 {
 	case Boolean:
 		return 1 - int32(min(payload[0], 1))
 	}
-	return int32(t.integer(payload))
+	return int32(t.Integer(payload))
 }
 
 // AppendDouble prints x, a float of 32 or 64 bits, as Java does: 23.0, 1.0E7.
