@@ -11,7 +11,8 @@ const (
 	sampleRecords = 20
 )
 
-var errAmbiguous = errors.New("the separator could be the comma or, with decimal commas, the semicolon; name the separator")
+// ErrAmbiguous is returned for a file whose separator must be given.
+var ErrAmbiguous = errors.New("fields could be parted by commas, or by semicolons with decimal commas: name the separator")
 
 // chooseComma picks the separator that cuts the longest run of the first
 // records into the same number of fields, two or more. The comma wins ties.
@@ -31,7 +32,7 @@ func (s *Scanner) chooseComma() (byte, error) {
 		case run > bestRun:
 			best, bestRun = comma, run
 		case run == bestRun && run > 0 && best == ',' && comma == ';' && onlyDecimalCommas(sample[:length]):
-			return 0, errAmbiguous
+			return 0, ErrAmbiguous
 		}
 	}
 	return best, nil

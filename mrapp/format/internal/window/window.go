@@ -15,6 +15,9 @@ const (
 // A Window holds the bytes of a stream that are read but not yet consumed.
 // Slices of it are valid until the next call of More or Need.
 type Window struct {
+	// Keep makes slices valid for ever, at the cost of a new buffer for each read.
+	Keep bool
+
 	src    io.Reader
 	buf    []byte
 	pos    int
@@ -24,7 +27,7 @@ type Window struct {
 
 // Reset starts on src, whose first byte is at offset in its file.
 func (w *Window) Reset(src io.Reader, offset int64) {
-	*w = Window{src: src, buf: w.buf[:0], offset: offset}
+	*w = Window{Keep: w.Keep, src: src, buf: w.buf[:0], offset: offset}
 }
 
 // Bytes returns what is buffered.
@@ -49,6 +52,8 @@ func (w *Window) More() error {
 		buf = make([]byte, 0, max(firstSize, 4*cap(buf)))
 	case len(kept) > cap(buf)/2:
 		buf = make([]byte, 0, cap(buf)+cap(buf)/2)
+	case w.Keep:
+		buf = make([]byte, 0, cap(buf))
 	}
 	buf = append(buf, kept...)
 	for len(buf) < cap(buf) && w.err == nil {
