@@ -13,6 +13,7 @@ import org.apache.hadoop.mapreduce.Partitioner;
 import org.apache.hadoop.mapreduce.Reducer;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.mapreduce.lib.output.MultipleOutputs;
 import org.apache.hadoop.util.Tool;
 
 /** A job whose classes are all named by -D, with some parts to build it from: AnyJob IN OUT. */
@@ -30,6 +31,19 @@ public class AnyJob extends Configured implements Tool {
     @Override
     protected void map(Object key, Object value, Context out) throws IOException, InterruptedException {
       out.write(value, NullWritable.get());
+    }
+  }
+
+  /** Writes odd keys to a named output, and even keys to a directory for each last digit. */
+  public static class Scatter extends Reducer<LongWritable, Text, LongWritable, Text> {
+    @Override
+    public void run(Context in) throws IOException, InterruptedException {
+      MultipleOutputs<LongWritable, Text> outputs = new MultipleOutputs<>(in);
+      while (in.nextKeyValue()) {
+        long key = in.getCurrentKey().get();
+        outputs.write(in.getCurrentKey(), in.getCurrentValue(), key % 2 == 1 ? "odd" : "digit=" + key % 10 + "/part");
+      }
+      outputs.close();
     }
   }
 
