@@ -146,6 +146,9 @@ func BadInput(err error) error {
 	return engine.BadInput(err)
 }
 
+// At names the input that err is about, for a mapper that has read ahead of its work.
+func At(input string, err error) error { return engine.At(input, err) }
+
 // Counter is a total over the job. Only the attempt that commits adds to it.
 type Counter struct {
 	value *atomic.Int64

@@ -172,3 +172,18 @@ func AppendDouble(dst []byte, x float64, bitSize int) []byte {
 	}
 	return dst
 }
+
+// SortsAsBytes reports whether the class's order is the byte order of its payloads.
+func (t Type) SortsAsBytes() bool { return t <= Boolean }
+
+// SortPrefixSize is how many bytes AppendSortKey puts before a payload.
+const SortPrefixSize = 8
+
+// AppendSortKey appends a number's payload behind a prefix whose byte order is the class's order.
+func (t Type) AppendSortKey(dst, payload []byte) []byte {
+	n := t.Integer(payload)
+	if n < 0 && (t == Float || t == Double) {
+		n ^= math.MaxInt64 // a float's bits are a sign and a magnitude
+	}
+	return append(binary.BigEndian.AppendUint64(dst, uint64(n)^1<<63), payload...)
+}
