@@ -31,7 +31,16 @@ type probe struct {
 
 // sample reads a short run of records at each of several places per reducer,
 // so that input which is already sorted is cut evenly too.
-func sample[K, V any](p *mrapp.Plan, o order[K], run sampleFunc[K, V]) (points []point[K], err error) {
+func sample[K, V any](p *mrapp.Plan, o order[K], run sampleFunc[K, V]) ([]point[K], error) {
+	points, err := sampleAt(p, o, run, true)
+	if err == nil && len(points) == 0 { // as in UTF-16, or a SequenceFile of one block
+		return sampleAt(p, o, run, false)
+	}
+	return points, err
+}
+
+// sampleAt reads only the starts of ranges, unless midway is set.
+func sampleAt[K, V any](p *mrapp.Plan, o order[K], run sampleFunc[K, V], midway bool) (points []point[K], err error) {
 	records, set := sampleSize.Lookup(p.Config())
 	if !set {
 		records = min(max(1000*p.Reducers(), 4000), 200_000)
@@ -39,7 +48,7 @@ func sample[K, V any](p *mrapp.Plan, o order[K], run sampleFunc[K, V]) (points [
 	runs := min(max(8*p.Reducers(), 32), 2000, records)
 	rng := rand.New(rand.NewPCG(uint64(sampleSeed.Get(p.Config())), 0))
 	encode, decode := o.codec.Encoder(), o.codec.Decoder()
-	for _, probe := range probes(p.Splits, runs, rng) {
+	for _, probe := range probes(p.Splits, runs, rng, midway) {
 		before, want, room := len(points), probe.weight*(records/runs), probe.weight*(maxSampleBytes/runs)
 		keep := func(key K, _ V) {
 			if room > 0 {
@@ -76,7 +85,7 @@ func (p probe) within(length int64) mrapp.Split {
 
 // probes picks a random byte from each of n equal stretches of the input. Input
 // that cannot be entered midway is read from its start, once for all that fall in it.
-func probes(splits []mrapp.Split, n int, rng *rand.Rand) (picked []probe) {
+func probes(splits []mrapp.Split, n int, rng *rand.Rand, midway bool) (picked []probe) {
 	var pieces []mrapp.Split
 	var total int64
 	for _, split := range splits {
@@ -93,7 +102,7 @@ func probes(splits []mrapp.Split, n int, rng *rand.Rand) (picked []probe) {
 		// In a small piece, a chosen byte might well have no record after it.
 		const leastDivided = 16 << 10
 		switch piece := pieces[i]; {
-		case piece.Divisible && !piece.Files[0].Compressed() && piece.Size >= leastDivided:
+		case midway && piece.Divisible && !piece.Files[0].Compressed() && piece.Size >= leastDivided:
 			r := piece.Files[0]
 			r.Start, r.Length = r.Start+at-start, r.Length-(at-start)
 			piece.Files = []mrapp.FileRange{r}
