@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -23,6 +24,24 @@ func Word(value protoreflect.Enum) string {
 	}
 	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
 	return strings.ToLower(strings.TrimPrefix(string(known.Name()), prefix))
+}
+
+// StateWords lists an application's states, in the order of their numbers.
+func StateWords() []string {
+	var words []string
+	for state := 1; state < len(pb.ApplicationState_name); state++ {
+		words = append(words, Word(pb.ApplicationState(state)))
+	}
+	return words
+}
+
+// ParseState is the inverse of Word for an application's state, in any case.
+func ParseState(word string) (pb.ApplicationState, error) {
+	at := slices.Index(StateWords(), strings.ToLower(word))
+	if at < 0 {
+		return 0, fmt.Errorf("%q is not one of %s", word, strings.Join(StateWords(), ", "))
+	}
+	return pb.ApplicationState(at + 1), nil
 }
 
 // Succeeded reports whether a container's process ended by itself with status 0.

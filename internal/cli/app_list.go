@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +23,7 @@ func appListCommand() *cobra.Command {
 	}
 	request := new(pb.ListApplicationsRequest)
 	flags := command.Flags()
-	states := flags.StringSlice("state", nil, "only those in these `STATES`: "+strings.Join(stateWords(), ", "))
+	states := flags.StringSlice("state", nil, "only those in these `STATES`: "+strings.Join(api.StateWords(), ", "))
 	flags.StringVar(&request.User, "user", "", "only those of this `USER`")
 	flags.StringVar(&request.Queue, "queue", "", "only those in this `QUEUE`")
 	flags.StringVar(&request.RunId, "run-id", "", "only those with this run id `KEY`")
@@ -33,11 +32,11 @@ func appListCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
 		for _, word := range *states {
-			at := slices.Index(stateWords(), strings.ToLower(word))
-			if at < 0 {
-				return console.Usagef("--state: %q is not one of %s", word, strings.Join(stateWords(), ", "))
+			state, err := api.ParseState(word)
+			if err != nil {
+				return console.Usagef("--state: %w", err)
 			}
-			request.States = append(request.States, pb.ApplicationState(at+1))
+			request.States = append(request.States, state)
 		}
 		var apps []appView
 		for {
@@ -68,13 +67,4 @@ func appListCommand() *cobra.Command {
 		})
 	})
 	return command
-}
-
-// stateWords lists the states in the order of their numbers, from 1.
-func stateWords() []string {
-	var words []string
-	for state := 1; state < len(pb.ApplicationState_name); state++ {
-		words = append(words, api.Word(pb.ApplicationState(state)))
-	}
-	return words
 }

@@ -73,25 +73,34 @@ func Summary(out io.Writer, app *pb.Application, report *pb.Report) {
 	fmt.Fprint(out, text.String())
 }
 
-// Counters lays a report's counters out by group, in the report's order.
+// Counters lays a report's counters out by group.
 func Counters(report *pb.Report) string {
-	var groups []string
-	lines, width := map[string][]*pb.Counter{}, 0
+	width := 0
 	for _, counter := range report.GetCounters() {
-		if lines[counter.GetGroup()] == nil {
-			groups = append(groups, counter.GetGroup())
-		}
-		lines[counter.GetGroup()] = append(lines[counter.GetGroup()], counter)
 		width = max(width, len(counter.GetName()))
 	}
 	var text strings.Builder
-	for _, group := range groups {
-		fmt.Fprintf(&text, "%s\n", Cell(group))
-		for _, counter := range lines[group] {
+	for _, group := range CounterGroups(report) {
+		fmt.Fprintf(&text, "%s\n", Cell(group[0].GetGroup()))
+		for _, counter := range group {
 			fmt.Fprintf(&text, "  %-*s %14d\n", width, Cell(counter.GetName()), counter.GetValue())
 		}
 	}
 	return text.String()
+}
+
+// CounterGroups gathers a report's counters by group, in the report's order.
+func CounterGroups(report *pb.Report) [][]*pb.Counter {
+	var groups [][]*pb.Counter
+	index := map[string]int{}
+	for _, counter := range report.GetCounters() {
+		at, known := index[counter.GetGroup()]
+		if !known {
+			at, index[counter.GetGroup()], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[at] = append(groups[at], counter)
+	}
+	return groups
 }
 
 // Elapsed returns the time from an application's submission to its end, or to now, rounded for people.
