@@ -52,6 +52,7 @@ func NewRoot() *cobra.Command {
 
 	add(groupWork, shellCommand())
 	add(groupWork, appCommand())
+	add(groupWork, newCommand())
 
 	add(groupCluster, clusterCommand())
 	add(groupCluster, initCommand())
