@@ -34,7 +34,7 @@ func Read[T any](path string, into *T) error {
 		return fmt.Errorf("%s has format version %d, but Bobbin %s reads up to %d: upgrade Bobbin",
 			path, header.Version, api.Version, Version)
 	}
-	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(into)
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().EnableUnmarshalerInterface().Decode(into)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &unknown.Errors[0]
 		line, _ := first.Position()
