@@ -105,6 +105,21 @@ func (r Resources) String() string {
 	return strings.Join(parts, ", ")
 }
 
+// Within is like String, but writes only the dimensions that a limit has.
+func (r Resources) Within(limit Resources) string {
+	var parts []string
+	if limit.MilliCPU > 0 {
+		parts = append(parts, FormatCPU(r.MilliCPU)+" CPU")
+	}
+	if limit.MemoryMiB > 0 {
+		parts = append(parts, FormatMiB(r.MemoryMiB))
+	}
+	for _, name := range slices.Sorted(maps.Keys(limit.Named)) {
+		parts = append(parts, fmt.Sprintf("%d %s", r.Named[name], name))
+	}
+	return strings.Join(parts, ", ")
+}
+
 // FormatCPU writes millicores as cores.
 func FormatCPU(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', -1, 64) }
 

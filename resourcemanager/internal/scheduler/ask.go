@@ -104,6 +104,9 @@ func (s *Scheduler) resize(r *request, count int64) {
 	} else {
 		s.release(g, g.held-(g.count+more))
 	}
+	if g.gang {
+		g.claimDelay, g.nextClaimAt = 0, time.Time{}
+	}
 	change := g.pendingChange(more)
 	s.book(g.app, &change)
 	s.wake(g)

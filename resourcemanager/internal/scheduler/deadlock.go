@@ -84,4 +84,6 @@ func (s *Scheduler) declare(g *group) {
 	a.class.running += a.masterCount
 	old.running -= a.masterCount
 	s.dropClass(old)
+	s.wakeAll(&s.choosy)
+	s.changed = true
 }

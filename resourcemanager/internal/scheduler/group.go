@@ -130,9 +130,13 @@ func (s *Scheduler) park(g *group, on *set[*group]) {
 	}
 	if g.parkedOn != nil {
 		g.parkedOn.remove(g)
+		s.choosy.remove(g)
 	}
 	if g.parkedOn = on; on != nil {
 		on.add(g)
+		if g.role == Master || len(g.avoid) > 0 {
+			s.choosy.add(g)
+		}
 	}
 }
 

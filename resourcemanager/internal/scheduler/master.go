@@ -113,7 +113,8 @@ func (s *Scheduler) countMaster(c *container, sign int64) {
 		c.app.master = nil
 	}
 	// Even a new master can help the next: it leaves a gap that is too small for a task.
-	s.wakeAll(&s.unadmitted)
+	s.wakeAll(&s.choosy)
+	s.again = s.holders.len() > 0
 }
 
 // slotsLost counts the tasks of a shape that one of the class's masters would displace from a node.

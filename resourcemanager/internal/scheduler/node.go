@@ -127,7 +127,7 @@ func (s *Scheduler) tally(n *node, sign int64) {
 		s.openNodes += sign
 	}
 	s.ranksStale, s.changed = true, true
-	s.wakeAll(&s.unadmitted)
+	s.wakeAll(&s.choosy)
 }
 
 // refresh brings the indexes up to date after a node has lost room.

@@ -8,6 +8,7 @@ type pass struct {
 	limit  int
 	name   Namer
 	plan   Plan
+	again  bool   // a grant may have helped a group that holds room, whose turn is over
 	rivals [2]int // how many shapes hasRival has ruled out, with masters and without
 }
 
@@ -35,7 +36,7 @@ func (s *Scheduler) Schedule(now time.Time, limit int, name Namer) Plan {
 		s.redeemHolds()
 		s.wakeFitting()
 		s.grantInTurn()
-		s.changed = s.full()
+		s.changed = s.full() || s.again
 	}
 	if review && !s.full() {
 		s.restoreGuarantees()

@@ -49,6 +49,7 @@ type pool struct {
 // As a filter, it is the least that a node must have.
 type summary struct {
 	cpu, memory, named  int64 // available
+	both                int64 // the lesser of cpu and memory; in a full cluster, most nodes have only one of them left
 	taskCPU, taskMemory int64 // beside masters
 	gained              uint64
 	emptiness           float64
@@ -59,10 +60,10 @@ const (
 	anything = nothing + 1
 )
 
-var noNode = summary{cpu: nothing, memory: nothing, named: nothing, emptiness: math.Inf(-1)}
+var noNode = summary{cpu: nothing, memory: nothing, named: nothing, both: nothing, emptiness: math.Inf(-1)}
 
 func (t *summary) passes(least *summary) bool {
-	return t.cpu >= least.cpu && t.memory >= least.memory && t.named >= least.named && t.gained >= least.gained &&
+	return t.both >= least.both && t.cpu >= least.cpu && t.memory >= least.memory && t.named >= least.named && t.gained >= least.gained &&
 		t.taskCPU >= least.taskCPU && t.taskMemory >= least.taskMemory
 }
 
@@ -145,7 +146,7 @@ func (p *pool) update(index int) {
 	for i /= 2; i > 0; i /= 2 {
 		a, b := &p.tree[2*i], &p.tree[2*i+1]
 		most := summary{
-			cpu: max(a.cpu, b.cpu), memory: max(a.memory, b.memory), named: max(a.named, b.named),
+			cpu: max(a.cpu, b.cpu), memory: max(a.memory, b.memory), named: max(a.named, b.named), both: max(a.both, b.both),
 			taskCPU: max(a.taskCPU, b.taskCPU), taskMemory: max(a.taskMemory, b.taskMemory),
 			gained: max(a.gained, b.gained), emptiness: a.emptiness,
 		}
@@ -163,6 +164,7 @@ func (p *pool) summarize(n *node) summary {
 	t := summary{
 		cpu: n.available.MilliCPU, memory: n.available.MemoryMiB, named: p.scarcest(n.available),
 		taskCPU: n.Capacity.MilliCPU - n.masters.MilliCPU, taskMemory: n.Capacity.MemoryMiB - n.masters.MemoryMiB,
+		both:      min(n.available.MilliCPU, n.available.MemoryMiB),
 		gained:    n.gained,
 		emptiness: 1 - dominantShare(n.Capacity.Sub(n.available), n.Capacity),
 	}

@@ -71,6 +71,7 @@ type Scheduler struct {
 	groups     set[*group]
 	holders    set[*group]
 	unadmitted set[*group] // masters that wait for other masters to end
+	choosy     set[*group] // parked groups whose choice of nodes depends on where masters are
 	fresh      []*request  // made since the last pass
 
 	changed    bool // since the last pass, in a way that may allow a grant

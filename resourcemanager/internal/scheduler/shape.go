@@ -70,7 +70,7 @@ func (s *Scheduler) find(sh *shape, accept func(*node) bool) *node {
 // searchGained is find among the nodes that have gained room after a time.
 func (sh *shape) searchGained(after uint64, accept func(*node) bool) *node {
 	least := summary{
-		cpu: sh.cpu, memory: sh.memory, named: sh.pool.scarcest(sh.size),
+		cpu: sh.cpu, memory: sh.memory, named: sh.pool.scarcest(sh.size), both: min(sh.cpu, sh.memory),
 		taskCPU: anything, taskMemory: anything, gained: after + 1,
 	}
 	return sh.pool.search(&least, func(n *node) bool { return sh.size.FitsIn(n.available) && accept(n) })
@@ -78,7 +78,7 @@ func (sh *shape) searchGained(after uint64, accept func(*node) bool) *node {
 
 // searchBesideMasters is find as if no task ran anywhere.
 func (sh *shape) searchBesideMasters(accept func(*node) bool) *node {
-	least := summary{cpu: anything, memory: anything, named: anything, taskCPU: sh.cpu, taskMemory: sh.memory}
+	least := summary{cpu: anything, memory: anything, named: anything, both: anything, taskCPU: sh.cpu, taskMemory: sh.memory}
 	return sh.pool.search(&least, func(n *node) bool { return sh.size.FitsIn(n.besideMasters()) && accept(n) })
 }
 

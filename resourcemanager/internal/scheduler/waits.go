@@ -62,6 +62,9 @@ func (s *Scheduler) explain(g *group) *pb.Wait {
 	if g.role == Master {
 		switch _, result := s.nodeForMaster(g, allowed); result {
 		case placed:
+			if g.behind {
+				return s.explain(g.app.class.line[0])
+			}
 			return nil
 		case notAdmitted:
 			return s.explainAdmission(g)
@@ -120,7 +123,7 @@ func explainLimit(g *group, account *account) *pb.Wait {
 			"what is left under %s is reserved for a request that was due first", account.describe())
 	}
 	return wait(reason, remedy, "%s would pass %s, of which %s is in use",
-		describeBatch(g.size(), g.batch()), account.describe(), describeAgainst(account.used, account.limit))
+		describeBatch(g.size(), g.batch()), account.describe(), account.used.Within(account.limit))
 }
 
 func (a *account) describe() string {

@@ -10,22 +10,7 @@ import (
 )
 
 // describeLimit writes only the dimensions that a limit has.
-func describeLimit(limit api.Resources) string { return describeAgainst(limit, limit) }
-
-// describeAgainst writes the dimensions of an amount that a limit has.
-func describeAgainst(amount, limit api.Resources) string {
-	var parts []string
-	if limit.MilliCPU > 0 {
-		parts = append(parts, api.FormatCPU(amount.MilliCPU)+" CPU")
-	}
-	if limit.MemoryMiB > 0 {
-		parts = append(parts, api.FormatMiB(amount.MemoryMiB))
-	}
-	for _, name := range slices.Sorted(maps.Keys(limit.Named)) {
-		parts = append(parts, fmt.Sprintf("%d %s", amount.Named[name], name))
-	}
-	return strings.Join(parts, ", ")
-}
+func describeLimit(limit api.Resources) string { return limit.Within(limit) }
 
 func describeBatch(size api.Resources, gang int64) string {
 	if gang == 1 {
