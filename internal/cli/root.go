@@ -59,6 +59,7 @@ func NewRoot() *cobra.Command {
 	add(groupCluster, nodeManagerCommand())
 
 	add(groupCluster, nodeCommand())
+	add(groupCluster, queueCommand())
 
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error { return console.FlagError(command.Flags(), err) })

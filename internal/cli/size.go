@@ -12,9 +12,9 @@ import (
 
 // sizeFlags is an amount of resources as flags or TOML keys give it.
 type sizeFlags struct {
-	CPU       units.CPU        `toml:"cpu"`
-	Memory    units.Memory     `toml:"memory"`
-	Resources map[string]int64 `toml:"resources"`
+	CPU       units.CPU        `toml:"cpu,omitempty"`
+	Memory    units.Memory     `toml:"memory,omitempty"`
+	Resources map[string]int64 `toml:"resources,omitempty"`
 }
 
 // register adds the flags; whose completes their help, as in "each command gets".
