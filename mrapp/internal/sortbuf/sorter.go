@@ -1,0 +1,190 @@
+package sortbuf
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/bobbin/bobbin/mrapp/internal/engine"
+	"github.com/bobbin/bobbin/mrapp/internal/runfile"
+)
+
+// batchBytes is about how much of the records is loaded into the cache, sorted and read at a time.
+const batchBytes = 64 << 10
+
+// sorter is a stable most-significant-digit radix sort that runs as its output is read.
+type sorter struct {
+	data             []byte
+	entries, scratch []entry
+	recordSize       int // the mean
+	counts           *[1 << maxDigitBits]uint32
+	compare          engine.Compare
+	advance          func()
+
+	next, ready int     // entries[next:ready] are in order, and not yet read
+	frames      []frame // what is left, innermost last
+	touched     byte
+}
+
+// frame is a range of entries, from sorter.ready to end, whose keys agree up to
+// depth, and that is already in the order of some bits of its prefixes.
+type frame struct {
+	end int
+	level
+}
+
+type level struct {
+	depth   int
+	ordered uint64 // entries that agree in these bits form a bucket
+	varying uint64 // the other bits in which a bucket's prefixes may differ
+}
+
+// unsorted is the level of a range about which nothing more is known.
+func unsorted(depth int) level { return level{depth: depth, varying: math.MaxUint64} }
+
+// final is the level of a range that is in order.
+var final = level{depth: -1}
+
+func (s *sorter) start(from, to, depth int) {
+	s.next, s.ready = from, from
+	s.frames = append(s.frames[:0], frame{to, unsorted(depth)})
+	if s.compare != nil {
+		s.mergeSort(s.entries[from:to])
+		s.frames[0].level = final
+	}
+}
+
+// Next returns the next record, which stays valid until the buffer is reset.
+func (s *sorter) Next() (key, value []byte, ok bool) {
+	if s.next == s.ready && !s.refill() {
+		return nil, nil, false
+	}
+	record := s.data[s.entries[s.next].offset:]
+	s.next++
+	lengths := binary.LittleEndian.Uint64(record)
+	keyEnd := headerSize + int(uint32(lengths))
+	end := keyEnd + int(lengths>>32)
+	return record[headerSize:keyEnd:keyEnd], record[keyEnd:end:end], true
+}
+
+// Err is always nil.
+func (*sorter) Err() error { return nil }
+
+// refill sorts the next batch.
+func (s *sorter) refill() bool {
+	batch := max(batchBytes/max(s.recordSize, 64), 256)
+	for len(s.frames) > 0 {
+		f := s.frames[len(s.frames)-1]
+		rest := s.entries[s.ready:f.end]
+		if len(rest) == 0 {
+			s.frames = s.frames[:len(s.frames)-1]
+			continue
+		}
+		n := min(batch, len(rest))
+		for f.level != final && 0 < n && n < len(rest) && (rest[n-1].prefix^rest[n].prefix)&f.ordered == 0 {
+			n-- // to the end of a bucket
+		}
+		if n == 0 {
+			bucket := rest[:bucketSize(rest, f.ordered)]
+			if len(bucket) == len(rest) {
+				s.frames = s.frames[:len(s.frames)-1]
+			}
+			s.frames = append(s.frames, frame{s.ready + len(bucket), s.divide(bucket, f.level)})
+			continue
+		}
+		s.touch(rest[:n])
+		s.sortBuckets(rest[:n], f.level)
+		s.ready += n
+		return true
+	}
+	return false
+}
+
+// touch brings records into the cache. The loads are independent, so they overlap.
+func (s *sorter) touch(entries []entry) {
+	data, touched := s.data, s.touched
+	reach := min(s.recordSize, 192) - 1
+	for i := range entries {
+		at := int(entries[i].offset)
+		touched += data[at] + data[min(at+reach, len(data)-1)]
+		if reach > 64 {
+			touched += data[min(at+reach/2, len(data)-1)]
+		}
+	}
+	s.touched = touched
+}
+
+func bucketSize(entries []entry, ordered uint64) int {
+	n, first := 1, entries[0].prefix
+	for n < len(entries) && (entries[n].prefix^first)&ordered == 0 {
+		n++
+	}
+	return n
+}
+
+// sortBuckets finishes the sort of whole buckets.
+func (s *sorter) sortBuckets(entries []entry, at level) {
+	for len(entries) > 1 && at != final {
+		n := bucketSize(entries, at.ordered)
+		if n == len(entries) {
+			at = s.divide(entries, at)
+			continue
+		}
+		if n > 1 {
+			s.sortBuckets(entries[:n], s.divide(entries[:n], at))
+		}
+		entries = entries[n:]
+	}
+}
+
+// divide takes one step in sorting a bucket, and returns the level of the result.
+func (s *sorter) divide(bucket []entry, at level) level {
+	if at.varying != 0 && (len(bucket) > smallBucket || at.ordered == 0) {
+		at.varying = varyingBits(bucket)
+	}
+	for at.varying == 0 {
+		if byte(bucket[0].prefix) <= prefixBytes {
+			return final // The keys end here, and are equal.
+		}
+		at = unsorted(at.depth + prefixBytes)
+		s.reload(bucket, at.depth)
+		if at.varying = varyingBits(bucket); at.varying == 0 && byte(bucket[0].prefix) > prefixBytes {
+			at.depth = s.sharedDepth(bucket, at.depth) - prefixBytes // The next turn jumps all that is shared.
+		}
+	}
+	if len(bucket) <= smallBucket {
+		rankSort(bucket)
+		return level{at.depth, math.MaxUint64, 0}
+	}
+	return s.distribute(bucket, at)
+}
+
+func varyingBits(entries []entry) (varying uint64) {
+	first := entries[0].prefix
+	for i := range entries {
+		varying |= entries[i].prefix ^ first
+	}
+	return varying
+}
+
+func (s *sorter) key(e entry) []byte {
+	record := s.data[e.offset:]
+	return record[headerSize : headerSize+binary.LittleEndian.Uint32(record)]
+}
+
+// reload takes the entries' prefixes from depth, which no key is shorter than.
+func (s *sorter) reload(entries []entry, depth int) {
+	data := s.data
+	for i := range entries {
+		record := data[entries[i].offset:]
+		entries[i].prefix = prefixOf(record[headerSize+depth:], int(binary.LittleEndian.Uint32(record))-depth)
+	}
+}
+
+// sharedDepth returns the length of the prefix that all the keys share, which is at least depth.
+func (s *sorter) sharedDepth(entries []entry, depth int) int {
+	shared := s.key(entries[0])[depth:]
+	for _, e := range entries[1:] {
+		shared = shared[:runfile.SharedPrefix(shared, s.key(e)[depth:])]
+	}
+	return depth + len(shared)
+}
