@@ -154,3 +154,22 @@ func Artifacts(files []*pb.LocalFile) []string {
 	}
 	return sums
 }
+
+// Each visits the files, directories and archives in order, and stops at the first error.
+func (s *Set) Each(visit func(name string, file storage.File, archive pb.ArchiveFormat) error) error {
+	for _, item := range s.items {
+		if err := visit(item.name, item.file, item.archive); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Paths returns the path or URL of each file and archive, by its name in the work directory.
+func (s *Set) Paths() map[string]string {
+	paths := map[string]string{}
+	for _, item := range s.items {
+		paths[item.name] = item.file.URL.String()
+	}
+	return paths
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/container"
 	"github.com/bobbin/bobbin/internal/blob"
+	"github.com/bobbin/bobbin/internal/unpack"
 	"github.com/bobbin/bobbin/nodemanager/internal/disks"
 )
 
@@ -232,7 +233,7 @@ func (c *Cache) unpackTo(ctx context.Context, path string, archive *io.SectionRe
 	if err != nil {
 		return 0, err
 	}
-	size, err := unpack(ctx, scratch, archive, format, c.maxEntryBytes())
+	size, err := unpack.Into(ctx, scratch, archive, format, c.maxEntryBytes())
 	if err != nil {
 		err = blame(fmt.Errorf("unpack the %s archive: %w", strings.ReplaceAll(api.Word(format), "_", "+"), err))
 	} else if err = disks.HandOver(scratch, account); err == nil {

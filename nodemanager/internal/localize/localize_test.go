@@ -20,6 +20,7 @@ import (
 
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/blob"
+	"github.com/bobbin/bobbin/internal/unpack"
 )
 
 type rig struct {
@@ -234,7 +235,7 @@ func TestBadArchives(t *testing.T) {
 		t.Errorf("left %v and %v; outside: %v", trees, scratch, err)
 	}
 	archive := tarOf(tar.Header{Name: "a"}, tar.Header{Name: "b"})
-	_, err := unpack(t.Context(), t.TempDir(), io.NewSectionReader(bytes.NewReader(archive), 0, int64(len(archive))), asTar, 5000)
+	_, err := unpack.Into(t.Context(), t.TempDir(), io.NewSectionReader(bytes.NewReader(archive), 0, int64(len(archive))), asTar, 5000)
 	if err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("an archive over the limit gave %v", err)
 	}

@@ -1,4 +1,5 @@
-package localize
+// Package unpack extracts the archives that users ship, and trusts nothing in them.
+package unpack
 
 import (
 	"archive/tar"
@@ -18,8 +19,10 @@ import (
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
-	"github.com/bobbin/bobbin/nodemanager/internal/disks"
 )
+
+// blockBytes is the least that a file or a directory is taken to occupy.
+const blockBytes = 4096
 
 // member is one entry of an archive of any format.
 type member struct {
@@ -38,9 +41,9 @@ type unpacker struct {
 	symlinks       []member
 }
 
-// unpack fills dir, and returns about how much of the disk that takes. Nothing in dir leads out of it.
+// Into fills dir, and returns about how much of the disk that takes. Nothing in dir leads out of it.
 // Files become readable by all and writable by none, and lose any set-user-id bit.
-func unpack(ctx context.Context, dir string, archive *io.SectionReader, format pb.ArchiveFormat, maxBytes int64) (int64, error) {
+func Into(ctx context.Context, dir string, archive *io.SectionReader, format pb.ArchiveFormat, maxBytes int64) (int64, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return 0, err
@@ -134,7 +137,7 @@ func (u *unpacker) add(m member) error {
 	if m.name = filepath.Clean(name); !filepath.IsLocal(m.name) {
 		return fmt.Errorf("%q would lie outside the archive's directory", name)
 	}
-	u.size += disks.BlockBytes
+	u.size += blockBytes
 	err := u.makeDirs(filepath.Dir(m.name))
 	switch {
 	case err != nil:
@@ -168,7 +171,7 @@ func (u *unpacker) makeDirs(name string) error {
 	if err := u.makeDirs(filepath.Dir(name)); err != nil {
 		return err
 	}
-	u.size += disks.BlockBytes
+	u.size += blockBytes
 	if err := u.root.Mkdir(name, 0o755); err != nil {
 		return err
 	}
