@@ -432,7 +432,9 @@ type Application struct {
 	// Why its requests wait, if they do.
 	Waits []*Wait `protobuf:"bytes,20,rep,name=waits,proto3" json:"waits,omitempty"`
 	// Revision changes whenever anything above does. See GetApplicationRequest.
-	Revision      uint64 `protobuf:"varint,21,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,21,opt,name=revision,proto3" json:"revision,omitempty"`
+	// That of its spec, so that a retry can tell whether to join before it has prepared a spec.
+	Fingerprint   string `protobuf:"bytes,30,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +614,13 @@ func (x *Application) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *Application) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
 }
 
 // Attempt is one run of an application's master.
@@ -1426,7 +1435,7 @@ const file_bobbin_v1_application_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1451,7 +1460,8 @@ const file_bobbin_v1_application_proto_rawDesc = "" +
 	"\bprogress\x18\x12 \x01(\x01R\bprogress\x12(\n" +
 	"\x06phases\x18\x13 \x03(\v2\x10.bobbin.v1.PhaseR\x06phases\x12%\n" +
 	"\x05waits\x18\x14 \x03(\v2\x0f.bobbin.v1.WaitR\x05waits\x12\x1a\n" +
-	"\brevision\x18\x15 \x01(\x04R\brevision\"\xb5\x01\n" +
+	"\brevision\x18\x15 \x01(\x04R\brevision\x12 \n" +
+	"\vfingerprint\x18\x1e \x01(\tR\vfingerprint\"\xb5\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +

@@ -113,7 +113,7 @@ func (a *App) View() *pb.Application {
 	view := &pb.Application{
 		Id: a.ID.String(), Name: a.Spec.GetName(), Kind: a.Spec.GetKind(), User: a.User,
 		Queue: a.Queue(), Priority: a.Spec.GetPriority(), RunId: a.Spec.GetRunId(), Tags: a.Spec.GetTags(),
-		State: a.State, Diagnostics: a.Diagnostics,
+		State: a.State, Diagnostics: a.Diagnostics, Fingerprint: a.Spec.GetFingerprint(),
 		SubmittedMs: a.SubmittedMs, StartedMs: a.StartedMs, FinishedMs: a.FinishedMs, Attempts: slices.Clone(a.Attempts),
 		Progress: a.Report.Progress, Phases: a.Report.Phases,
 	}
