@@ -152,3 +152,12 @@ func (f *attemptFile) Discard() {
 		f.writer, f.err = nil, failure("write", f.url, errors.New("the file was discarded"))
 	}
 }
+
+// EmptyManifest describes an attempt that wrote nothing, for a commit that is only there for its payload.
+func EmptyManifest(attempt string) Manifest { return driver.TaskRecord{Attempt: attempt}.Encode() }
+
+// Empty reports whether the attempt wrote no file.
+func (m Manifest) Empty() bool {
+	record, err := driver.DecodeTaskRecord(m)
+	return err == nil && len(record.Files) == 0
+}

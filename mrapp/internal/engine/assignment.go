@@ -37,6 +37,7 @@ type Assignment struct {
 	MemoryBytes int64         // the container's limit
 	OwnsProcess bool          // the task may tune the garbage collector, and count the process's CPU and memory as its own
 	ReportEvery time.Duration // between calls of Link.Progress; a second if zero
+	OnPhase     func(Phase)   // if set, is told of each phase as it starts
 
 	Output Output // where a reducer, or the map of a map-only job, writes
 	// OutputDir is the path or URL of a directory whose files are committed with Output's, if there is one.

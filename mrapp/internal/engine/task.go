@@ -141,9 +141,12 @@ func (t *Task) SetStatus(status string) {
 // Enter starts a phase. Fraction, which any goroutine may call, gives the whole task's progress.
 func (t *Task) Enter(phase Phase, fraction func() float64) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	t.phase, t.fraction = phase, fraction
+	t.mu.Unlock()
 	t.Advance()
+	if t.OnPhase != nil {
+		t.OnPhase(phase)
+	}
 }
 
 // SetHotKeys records a reducer's largest groups.

@@ -136,7 +136,7 @@ func (j *Job) succeeded(a *attempt, result Result) {
 
 	winner := Winner{
 		Attempt: a.id, Container: a.grant.GetContainer(), Node: a.grant.GetNode(), NodeURL: a.grant.GetNodeUrl(),
-		Started: a.started, Finished: j.now, Result: result,
+		Started: a.started, Finished: j.now, Result: result, Inputs: j.shuffle.digest,
 	}
 	j.adopt(t, winner, a.since)
 	j.emit(Won{winner})
@@ -154,7 +154,8 @@ func (j *Job) adopt(t *task, w Winner, since uint64) {
 	earlier := t.won
 	j.discard(t)
 	t.won = &outcome{attempt: w.Attempt, node: w.Node, result: w.Result, counters: j.counters.add(w.Result.Counters), since: since}
-	t.won.result.Counters, t.won.result.Steps = nil, nil
+	t.won.wrote = len(w.Result.Manifest) > 0
+	t.won.result.Counters, t.won.result.Steps, t.won.result.Empty, t.won.result.Manifest = nil, nil, nil, nil
 	t.done = true
 	j.phases[t.id.Kind].done++
 	if j.shuffles(t) {
@@ -213,7 +214,7 @@ func (j *Job) fail(a *attempt, f Failure, stderr string) {
 	j.end(a, state, f.Message)
 	t.shun(a.grant.GetNode())
 	*count++
-	fatal := *count >= limit && len(t.live) == 0
+	fatal := *count >= limit && len(t.live) == 0 || f.Permanent
 	alike := j.history.addFailure(t.id.Kind, example, fatal)
 	if !fatal {
 		j.enqueue(t)

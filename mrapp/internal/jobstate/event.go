@@ -80,6 +80,7 @@ type Result struct {
 	Steps    []Step
 	File     string // a map's served output
 	Checksum uint64 // of that output's content
+	Empty    []byte // a bit for each partition of that output that is empty
 	Manifest []byte // the files that it wrote for the job's output
 	Bytes    int64  // a reducer's input
 	Records  int64
@@ -103,6 +104,7 @@ type Failure struct {
 	Message   string
 	Input     string
 	NodeFault bool // the node's disk is to blame
+	Permanent bool // every attempt would meet it
 }
 
 // FetchFault names a map output that cannot be read.
@@ -128,15 +130,15 @@ type Launch struct {
 // Release stops a container, or gives a grant back.
 type Release struct{ Container string }
 
-// Won announces a task's winner. Reducers are to be told of a map's output, and
-// a successor that is given these in order, or any prefix, can carry on from them.
+// Won announces a task's winner. Reducers are to be told of a map's output,
+// and a successor can carry on from any of these that were recorded.
 type Won struct{ Winner Winner }
 
 // OutputLost withdraws a map's output: reducers that start from now on must not hear of it.
 type OutputLost struct{ Map int }
 
-// Commit ends the job: every task has won, and these manifests are its output.
-type Commit struct{ Manifests [][]byte }
+// Commit ends the job: every task has won, and the files of these attempts are its output.
+type Commit struct{ Attempts []AttemptID }
 
 // Fail ends the job without output.
 type Fail struct{ Diagnostics string }
@@ -156,4 +158,5 @@ type Winner struct {
 	Node, NodeURL     string
 	Started, Finished time.Time
 	Result            Result
+	Inputs            uint64 // a reducer's: the digest of the map outputs that it read
 }

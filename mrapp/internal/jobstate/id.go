@@ -33,3 +33,6 @@ type AttemptID struct {
 }
 
 func (id AttemptID) String() string { return fmt.Sprintf("%s.%d.%d", id.Task, id.Master, id.Number) }
+
+// Serial numbers a task's attempts across masters, as Hadoop does: those of the second master start at 1000.
+func (id AttemptID) Serial() int { return 1000*(int(id.Master)-1) + id.Number }

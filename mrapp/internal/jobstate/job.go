@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/api"
@@ -85,7 +86,8 @@ type task struct {
 type outcome struct {
 	attempt  AttemptID
 	node     string
-	result   Result // without its counters and steps
+	result   Result // only what later decisions and the report need
+	wrote    bool   // files for the job's output
 	counters packedCounters
 	since    uint64 // a reducer's attempt.since
 	lostAt   uint64 // when a map's output was withdrawn, by shuffleState.losses
@@ -107,31 +109,24 @@ func New(cfg Config) *Job {
 	return j
 }
 
-// Recover adopts the winners of earlier masters, in the order in which they won.
+// Recover adopts winners of earlier masters. Any of them may be missing; of a task's, the last counts.
+// A reducer is kept only if the maps are known to have given what it read.
 // Served says whether a map's output is still on its node. Start announces what was kept.
 func (j *Job) Recover(winners []Winner, served func(Winner) bool) {
-	latest := map[TaskID]int{}
-	for i, w := range winners {
-		if t := j.task(w.Attempt.Task); t != nil {
-			if t.done && j.shuffles(t) {
-				j.withdraw(t)
+	for _, kind := range []Kind{Map, Reduce} {
+		for _, w := range slices.Backward(winners) {
+			t := j.task(w.Attempt.Task)
+			if t == nil || t.id.Kind != kind || t.won != nil || kind == Reduce && w.Inputs != j.shuffle.digest {
+				continue
 			}
 			j.adopt(t, w, 0)
-			latest[t.id] = i
-		}
-	}
-	j.effects = nil
-	for i, w := range winners {
-		t := j.task(w.Attempt.Task)
-		if t == nil || latest[t.id] != i || !t.done {
-			continue
-		}
-		j.emit(Won{w})
-		j.history.addSpan(newSpan(w, pb.SpanState_SPAN_STATE_SUCCEEDED, j.inputOf(t)))
-		if j.shuffles(t) && !served(w) {
-			j.withdraw(t)
-		} else {
-			j.history.recovered[t.id.Kind]++
+			j.emit(Won{w})
+			j.history.addSpan(newSpan(w, pb.SpanState_SPAN_STATE_SUCCEEDED, j.inputOf(t)))
+			if j.shuffles(t) && !served(w) {
+				j.withdraw(t)
+			} else {
+				j.history.recovered[kind]++
+			}
 		}
 	}
 }
@@ -199,7 +194,7 @@ func (j *Job) settle() []Effect {
 		j.finish(Fail{fmt.Sprintf("the job has more than %d different counters, such as %s", maxCounters, j.counters.overflow)})
 	case last.done == len(last.tasks):
 		j.committed = true
-		j.finish(Commit{j.manifests()})
+		j.finish(Commit{j.writers()})
 	default:
 		j.rerunLostMaps()
 		j.updateAsks()
@@ -219,11 +214,11 @@ func (j *Job) finish(end Effect) {
 	j.emit(end)
 }
 
-func (j *Job) manifests() (all [][]byte) {
+func (j *Job) writers() (all []AttemptID) {
 	for kind := range j.phases {
 		for i := range j.phases[kind].tasks {
-			if won := j.phases[kind].tasks[i].won; won != nil && len(won.result.Manifest) > 0 {
-				all = append(all, won.result.Manifest)
+			if won := j.phases[kind].tasks[i].won; won != nil && won.wrote {
+				all = append(all, won.attempt)
 			}
 		}
 	}

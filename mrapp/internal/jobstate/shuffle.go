@@ -1,6 +1,8 @@
 package jobstate
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -16,6 +18,7 @@ type shuffleState struct {
 	byNode    map[string][]*task // may name maps whose output has since moved
 	lost      []*task            // maps to run again as soon as a reducer needs them
 	losses    uint64             // a clock that orders the starts of reducers against lost outputs
+	digest    uint64             // of every map's latest output
 	fetching  int                // running reducers that lack some of their input
 	completed time.Time          // when the last map finished
 	starving  time.Time          // since when maps have waited while reducers fetch
@@ -26,7 +29,12 @@ type shuffleState struct {
 func (j *Job) published(t *task, earlier *outcome) {
 	j.shuffle.byNode[t.won.node] = append(j.shuffle.byNode[t.won.node], t)
 	j.shuffle.completed = j.now
-	if earlier == nil || earlier.result.Checksum == t.won.result.Checksum {
+	j.shuffle.digest += t.won.digest()
+	if earlier == nil {
+		return
+	}
+	j.shuffle.digest -= earlier.digest()
+	if earlier.result.Checksum == t.won.result.Checksum {
 		return
 	}
 	why := fmt.Sprintf("%s gave different output when it ran again", t.id)
@@ -40,11 +48,16 @@ func (j *Job) published(t *task, earlier *outcome) {
 				j.kill(a, why)
 			}
 		}
-		if !reader.done && !j.ticked.IsZero() && (reader.queued == nil || reader.queued.purpose == backup) {
+		if !reader.done && (reader.queued == nil || reader.queued.purpose == backup) {
 			j.enqueue(reader)
 		}
 	}
 	j.history.unstable = t.id.String()
+}
+
+func (o *outcome) digest() uint64 {
+	sum := sha256.Sum256(fmt.Append(nil, o.attempt.Task.Index, o.result.Checksum))
+	return binary.LittleEndian.Uint64(sum[:])
 }
 
 // withdraw notes that a finished map's output cannot be read.
