@@ -6,11 +6,12 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/shell"
 	"github.com/bobbin/bobbin/internal/cli"
-	"github.com/bobbin/bobbin/internal/localcluster"
+	"github.com/bobbin/bobbin/mrapp"
+	"github.com/bobbin/bobbin/mrapp/jobs"
 )
 
 func main() {
-	localcluster.RunRole()
+	mrapp.RunRole(jobs.All()...)
 	shell.RunMaster()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -50,6 +50,7 @@ func NewRoot() *cobra.Command {
 		root.AddCommand(command)
 	}
 
+	add(groupWork, runCommand())
 	add(groupWork, shellCommand())
 	add(groupWork, appCommand())
 	add(groupWork, newCommand())

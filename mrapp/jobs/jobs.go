@@ -11,3 +11,10 @@
 //	terasort      binary records
 //	teravalidate  values that arrive in input order
 package jobs
+
+import "github.com/bobbin/bobbin/mrapp"
+
+// All returns the built-in jobs.
+func All() []mrapp.Program {
+	return []mrapp.Program{WordCount(), Sort(), Sessions(), Join(), TeraGen(), TeraSort(), TeraValidate()}
+}
