@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/container/keeper"
+	"github.com/bobbin/bobbin/internal/config"
 )
 
 // A launch's secrets are never stored, so one that a restart interrupts cannot be resumed.
@@ -22,11 +23,15 @@ func (s *Server) adopt() {
 	}
 }
 
+func keeperOptions(cfg config.Node, options Options) keeper.Options {
+	return keeper.Options{
+		Dir: keeperDir(cfg.StateDir), NoCgroups: cfg.NoCgroups, Supervised: options.ExternalKeeper, RemoveWhenAbandoned: options.EphemeralDir,
+	}
+}
+
 // connectKeeper finds or starts the keeper, and settles where it and the ledger differ.
 func (s *Server) connectKeeper() error {
-	connected, err := keeper.Connect(keeper.Options{
-		Dir: keeperDir(s.cfg.StateDir), NoCgroups: s.cfg.NoCgroups, RemoveWhenAbandoned: s.options.EphemeralDir,
-	})
+	connected, err := keeper.Connect(keeperOptions(s.cfg, s.options))
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ type Options struct {
 	// EphemeralDir, if set, ties the node to this process. Nothing is synced, and Close kills every
 	// container. If the process dies without Close, the keeper kills them and removes this directory.
 	EphemeralDir string
+	// ExternalKeeper makes the node wait for a keeper that runs through BecomeKeeper, instead of starting one.
+	ExternalKeeper bool
 }
 
 // Server is a running NodeManager.
@@ -99,6 +101,14 @@ func RunHelper() {
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// BecomeKeeper turns this process into a node's keeper, for a service manager to supervise. It returns only if it cannot.
+func BecomeKeeper(cfg config.Node) error {
+	if err := disks.MakeAllPassable(cfg.StateDir); err != nil {
+		return err
+	}
+	return keeper.Exec(keeperOptions(cfg, Options{}))
 }
 
 // StopContainers kills the keeper of a node's state directory and all its containers,

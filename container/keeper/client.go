@@ -8,13 +8,17 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/container"
 )
 
-const greetingTimeout = time.Minute
+const (
+	greetingTimeout    = time.Minute
+	supervisorPatience = 5 * time.Second
+)
 
 // Client is a connection to a keeper. Its requests never block, and take effect in order.
 type Client struct {
@@ -31,31 +35,57 @@ func Connect(options Options) (*Client, error) {
 	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	var conn net.Conn
-	if withSocketPath(options.Dir, func(address *net.UnixAddr) (err error) {
-		conn, err = net.DialUnix("unix", nil, address)
-		return err
-	}) == nil {
-		client, err := greet(conn)
-		if _, hungUp := errors.AsType[hangUp](err); !hungUp {
-			return client, err
-		}
-		// That keeper was on its way out. A new one waits for its lock.
+	var client *Client
+	var err error
+	answered := func() bool {
+		client, err = dial(options.Dir)
+		_, absent := errors.AsType[noKeeper](err)
+		return !absent
 	}
+	if options.Supervised && !await(supervisorPatience, answered) {
+		return nil, fmt.Errorf("%w; start `bobbin keeper` with the same configuration, as bobbin-keeper.service does", err)
+	}
+	if options.Supervised || answered() {
+		return client, err
+	}
+	// If the last keeper is still on its way out, the new one waits for its lock.
 	conn, err := spawnKeeper(options)
 	if err != nil {
 		return nil, fmt.Errorf("start the keeper: %w", err)
 	}
-	client, err := greet(conn)
-	if err != nil {
+	if client, err = greet(conn); err != nil {
 		return nil, fmt.Errorf("%w; see %s", err, filepath.Join(options.Dir, "log"))
 	}
 	return client, nil
 }
 
-type hangUp struct{ cause error }
+// Exec turns this process into a supervised keeper, and returns only if it cannot.
+func Exec(options Options) error {
+	options.Supervised = true
+	if err := os.MkdirAll(options.Dir, 0o700); err != nil {
+		return err
+	}
+	return syscall.Exec(ownExecutable, options.arguments(), environment())
+}
 
-func (h hangUp) Error() string { return "the keeper hung up: " + h.cause.Error() }
+const ownExecutable = "/proc/self/exe" // It still works when the file has been replaced.
+
+func environment() []string { return []string{"GOMAXPROCS=2"} }
+
+type noKeeper struct{ cause error }
+
+func (n noKeeper) Error() string { return "no keeper answers: " + n.cause.Error() }
+
+func dial(dir string) (*Client, error) {
+	var conn net.Conn
+	if err := withSocketPath(dir, func(address *net.UnixAddr) (err error) {
+		conn, err = net.DialUnix("unix", nil, address)
+		return err
+	}); err != nil {
+		return nil, noKeeper{err}
+	}
+	return greet(conn)
+}
 
 func greet(conn net.Conn) (*Client, error) {
 	c := &Client{in: json.NewDecoder(conn), out: &outbox{conn: conn}}
@@ -65,7 +95,7 @@ func greet(conn net.Conn) (*Client, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("the keeper did not answer in %s", greetingTimeout)
 	case err != nil:
-		err = hangUp{err}
+		err = noKeeper{err}
 	case c.Greeting.Protocol > protocol:
 		err = fmt.Errorf("the keeper (pid %d) speaks protocol %d, but this release speaks up to %d; ending it ends its containers",
 			c.Greeting.PID, c.Greeting.Protocol, protocol)
@@ -111,4 +141,16 @@ func (c *Client) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.out.close()
+}
+
+// await polls for what the kernel sends no word of.
+func await(patience time.Duration, done func() bool) bool {
+	deadline := time.Now().Add(patience)
+	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
 }

@@ -25,6 +25,8 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
+	case len(os.Args) == 3 && os.Args[1] == "__supervised":
+		panic(Exec(Options{Dir: os.Args[2], NoCgroups: true}))
 	case len(os.Args) == 5 && os.Args[1] == "__memory":
 		useMemory(os.Args[2], os.Args[3], os.Args[4] == "hold")
 	default:

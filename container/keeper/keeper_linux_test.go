@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -243,6 +244,24 @@ func TestReconnectWhileKeeperLeaves(t *testing.T) {
 	}
 	if exit := r.run(r.spec("true")); !api.Succeeded(exit) {
 		t.Errorf("got %v", exit)
+	}
+}
+
+func TestSupervisedKeeperWaitsForItsClient(t *testing.T) {
+	r := &rig{t: t, dir: t.TempDir(), options: Options{Dir: t.TempDir(), Supervised: true}, exits: map[string]Exit{}}
+	service := exec.CommandContext(t.Context(), os.Args[0], "__supervised", r.options.Dir)
+	if err := service.Start(); err != nil {
+		t.Fatal(err)
+	}
+	r.until("it listens", func() bool { _, err := os.Stat(filepath.Join(r.options.Dir, "socket")); return err == nil })
+	r.connect()
+	spec := r.spec("true")
+	if exit := r.run(spec); !api.Succeeded(exit) || r.Greeting.PID != service.Process.Pid {
+		t.Errorf("got %v from %+v", exit, r.Greeting)
+	}
+	r.Forget(spec.ID)
+	if err := errors.Join(r.Close(), service.Wait()); err != nil {
+		t.Error(err)
 	}
 }
 

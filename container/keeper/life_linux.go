@@ -35,13 +35,9 @@ func spawnKeeper(options Options) (net.Conn, error) {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "client")
 	defer ours.Close()
 	defer theirs.Close()
-	argument, err := json.Marshal(options)
-	if err != nil {
-		return nil, err
-	}
 	command := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{os.Args[0], Role, string(argument)}, Dir: "/",
-		Env: []string{"GOMAXPROCS=2"}, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path: ownExecutable, Args: options.arguments(), Dir: "/",
+		Env: environment(), ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	// A keeper starts on a full disk too, without a log.
 	if log, err := openLog(filepath.Join(options.Dir, "log")); err == nil {
@@ -96,18 +92,6 @@ func takeLock(dir string, held func(holder int)) (*os.File, error) {
 		return file, nil
 	}
 	return nil, errors.Join(fmt.Errorf("process %d keeps %s locked: %w", lock.Pid, file.Name(), err), file.Close())
-}
-
-// await polls for what the kernel sends no word of.
-func await(patience time.Duration, done func() bool) bool {
-	deadline := time.Now().Add(patience)
-	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-		time.Sleep(pause)
-	}
-	return true
 }
 
 // traces let a successor recognise a keeper's processes without trusting a process id.

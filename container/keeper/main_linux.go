@@ -52,6 +52,7 @@ type keeper struct {
 	orphans map[int]*tree    // as the last scan found them
 	serial  uint64
 	scanner proctree.Scanner
+	visited bool // a client has connected
 	leaving bool
 }
 
@@ -72,30 +73,35 @@ func Main(args []string) error {
 	signal.Notify(terminated, unix.SIGTERM, unix.SIGINT)
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP) // Were it ignored instead, containers would inherit that.
 
-	first, err := k.prepareProcess()
-	if err != nil {
+	first, err := k.inheritedConnection()
+	if err = errors.Join(err, k.prepareProcess()); err != nil {
 		return err
 	}
 	listener, err := k.claimDirectory()
 	if err != nil {
 		return err
 	}
-	k.attach(first)
 	go k.serveAll(first, listener)
 	abandoned := k.loop(childEnded, terminated)
 	return errors.Join(listener.Close(), k.leave(abandoned))
 }
 
-// prepareProcess sheds what the keeper inherited, so that no container does, and returns the first connection.
-func (k *keeper) prepareProcess() (*net.UnixConn, error) {
-	file := os.NewFile(firstConnectionFD, "client")
-	conn, err := net.FileConn(file)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
+func (k *keeper) inheritedConnection() (*net.UnixConn, error) {
+	if k.options.Supervised {
+		return nil, nil
 	}
+	file := os.NewFile(firstConnectionFD, "client")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	unixConn, _ := conn.(*net.UnixConn)
+	return unixConn, err
+}
+
+// prepareProcess sheds what the keeper inherited, so that no container does.
+func (k *keeper) prepareProcess() error {
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, descriptor := range descriptors {
 		fd, _ := strconv.Atoi(descriptor.Name())
@@ -109,9 +115,9 @@ func (k *keeper) prepareProcess() (*net.UnixConn, error) {
 		k.nice = 20 - priority
 	}
 	if k.devNull, err = os.Open(os.DevNull); err != nil {
-		return nil, err
+		return err
 	}
-	return conn.(*net.UnixConn), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
 func (k *keeper) claimDirectory() (listener *net.UnixListener, err error) {
@@ -150,7 +156,10 @@ func (k *keeper) claimDirectory() (listener *net.UnixListener, err error) {
 func (k *keeper) serveAll(conn *net.UnixConn, listener *net.UnixListener) {
 	for {
 		var served sync.WaitGroup
-		served.Go(func() { k.serve(conn) })
+		if conn != nil {
+			k.attach(conn)
+			served.Go(func() { k.serve(conn) })
+		}
 		next, err := listener.AcceptUnix()
 		for ; err != nil; next, err = listener.AcceptUnix() {
 			if errors.Is(err, net.ErrClosed) {
@@ -158,10 +167,11 @@ func (k *keeper) serveAll(conn *net.UnixConn, listener *net.UnixListener) {
 			}
 			time.Sleep(100 * time.Millisecond) // Out of descriptors, until a container ends.
 		}
-		_ = conn.CloseRead() // It fails if the client has already gone.
+		if conn != nil {
+			_ = conn.CloseRead() // It fails if the client has already gone.
+		}
 		served.Wait()
 		conn = next
-		k.attach(conn)
 	}
 }
 
@@ -172,7 +182,7 @@ func (k *keeper) attach(conn *net.UnixConn) {
 		_ = conn.Close()
 		return
 	}
-	k.client = &outbox{conn: conn}
+	k.client, k.visited = &outbox{conn: conn}, true
 	k.greeting.Containers = slices.Collect(maps.Keys(k.held))
 	post(k.client, k.greeting)
 	for _, t := range k.held {
@@ -242,7 +252,7 @@ func (k *keeper) loop(childEnded, terminated <-chan os.Signal) (abandoned bool) 
 		if ticked {
 			k.checkMemory()
 		}
-		if !k.leaving && (told || k.client == nil && !k.worthKeeping()) {
+		if !k.leaving && (told || k.visited && k.client == nil && !k.worthKeeping()) {
 			k.leaving, abandoned = true, !told
 			for _, t := range k.running {
 				k.stop(t, &pb.Stop{Reason: pb.ExitReason_EXIT_REASON_NODE_FAULT, Message: "the node's keeper was shut down"})

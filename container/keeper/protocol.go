@@ -5,7 +5,7 @@
 // is told to forget it. A container has ended only when its whole process tree
 // has: the keeper is a subreaper, so whatever detaches becomes its child.
 //
-// A keeper exits when it has no client and holds nothing, when its directory is
+// A keeper exits when its client has left and it holds nothing, when its directory is
 // removed, or on SIGTERM. If it is killed, its containers' first processes die
 // with it, and its successor kills the rest.
 //
@@ -38,9 +38,19 @@ const protocol = 1
 type Options struct {
 	Dir       string `json:"dir"`
 	NoCgroups bool   `json:"no_cgroups,omitempty"`
+	// Supervised says that a service manager starts the keeper, through Exec, so that Connect only waits for it.
+	Supervised bool `json:"supervised,omitempty"`
 	// RemoveWhenAbandoned makes the keeper kill every container, remove
 	// this directory and exit as soon as its client is gone.
 	RemoveWhenAbandoned string `json:"remove_when_abandoned,omitempty"`
+}
+
+func (o Options) arguments() []string {
+	argument, err := json.Marshal(o)
+	if err != nil {
+		panic(err) // Every field can be encoded.
+	}
+	return []string{os.Args[0], Role, string(argument)}
 }
 
 // Greeting is what a keeper holds when a client connects.

@@ -48,6 +48,27 @@ func daemonCommand(command *cobra.Command, defaultConfig string, start func(path
 	return command
 }
 
+const defaultNodeConfig = "/etc/bobbin/node/" + config.NodeFile
+
+func keeperCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "keeper",
+		Short: "Run a node's keeper as a service of its own",
+		Long: "Run the parent of a node's containers, for a NodeManager that has --external-keeper. Stopping it kills\n" +
+			"the containers. It exits when its NodeManager leaves it idle, so have it restarted always.",
+		Example: "  bobbin keeper --config setup/node/node.toml",
+	}
+	path := command.Flags().String("config", defaultNodeConfig, "the node's configuration `FILE`")
+	command.RunE = func(*cobra.Command, []string) error {
+		node, err := config.LoadNode(*path, nil)
+		if err != nil {
+			return err
+		}
+		return nodemanager.BecomeKeeper(node)
+	}
+	return command
+}
+
 func nodeManagerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "nodemanager",
@@ -68,7 +89,8 @@ func nodeManagerCommand() *cobra.Command {
 	flags.StringVar(&given.Rack, "rack", "", "the `NAME` of its rack")
 	flags.StringToStringVar(&given.Labels, "label", nil, "a label, as `KEY=VALUE`")
 	size.register(flags, "it offers")
-	return daemonCommand(command, "/etc/bobbin/node/"+config.NodeFile, func(path string, log *slog.Logger) (daemon, error) {
+	externalKeeper := flags.Bool("external-keeper", false, "wait for a keeper that a service manager runs, instead of starting one")
+	return daemonCommand(command, defaultNodeConfig, func(path string, log *slog.Logger) (daemon, error) {
 		node, err := config.LoadNode(path, func(n *config.Node) {
 			n.Name, n.URL = cmp.Or(given.Name, n.Name), cmp.Or(given.URL, n.URL)
 			n.StateDir, n.Rack = cmp.Or(given.StateDir, n.StateDir), cmp.Or(given.Rack, n.Rack)
@@ -85,6 +107,6 @@ func nodeManagerCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		return nodemanager.Start(node, nodemanager.Options{Log: log})
+		return nodemanager.Start(node, nodemanager.Options{Log: log, ExternalKeeper: *externalKeeper})
 	})
 }

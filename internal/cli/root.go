@@ -58,6 +58,7 @@ func NewRoot() *cobra.Command {
 	add(groupCluster, clusterCommand())
 	add(groupCluster, initCommand())
 	add(groupCluster, nodeManagerCommand())
+	add(groupCluster, keeperCommand())
 
 	add(groupCluster, nodeCommand())
 	add(groupCluster, queueCommand())

@@ -124,7 +124,7 @@ func (d *Disk) claim() error {
 	info, err := os.Stat(d.Dir)
 	if errors.Is(err, os.ErrNotExist) {
 		d.unlock()
-		if err = makeAllPassable(d.Dir); err == nil {
+		if err = MakeAllPassable(d.Dir); err == nil {
 			info, err = os.Stat(d.Dir)
 		}
 	}

@@ -50,9 +50,10 @@ func MakePassable(dir string) error {
 	return os.Chmod(dir, 0o711)
 }
 
-func makeAllPassable(dir string) error {
+// MakeAllPassable is MakePassable for a directory and its missing parents.
+func MakeAllPassable(dir string) error {
 	if _, err := os.Stat(filepath.Dir(dir)); errors.Is(err, fs.ErrNotExist) {
-		if err := makeAllPassable(filepath.Dir(dir)); err != nil {
+		if err := MakeAllPassable(filepath.Dir(dir)); err != nil {
 			return err
 		}
 	}
