@@ -23,7 +23,7 @@ func initCommand() *cobra.Command {
 		Use:   "init --dir DIR --manager HOST[:PORT]...",
 		Short: "Write the credentials and configuration of a new cluster",
 		Long: "Write the CA, tokens and configuration of a new cluster: a directory for each manager, one\n" +
-			"for all nodes, and one for the cluster's owner. Each holds only the secrets that its role needs.\n\n" +
+			"for all nodes, one for the cluster's owner and one for other users. Each holds only what its role needs.\n\n" +
 			"A manager serves its API on PORT (default 7070) and Raft on the next port. Everything uses TLS,\n" +
 			"except the API of managers that are all on loopback.",
 		Example: "  bobbin init --dir setup --manager m1.example.com --manager m2.example.com --manager m3.example.com",
@@ -103,7 +103,7 @@ func parseFounders(addresses []string, forceTLS bool) (founders []config.Peer, l
 func writePlan(plan config.Plan, dir, state string) error {
 	files := config.Files{}
 	for _, founder := range plan.Founders {
-		managerFiles, err := plan.Manager(founder, filepath.Join(state, founder.ID))
+		managerFiles, err := plan.Manager(founder, filepath.Join(state, "manager", founder.ID))
 		if err != nil {
 			return err
 		}
@@ -111,6 +111,7 @@ func writePlan(plan config.Plan, dir, state string) error {
 	}
 	files.Add("node", plan.Node(config.Node{StateDir: filepath.Join(state, "node")}))
 	files.Add("client", plan.Client())
+	files.Add("users", plan.Users())
 	return files.Write(dir)
 }
 
@@ -125,5 +126,6 @@ func printPlan(command *cobra.Command, plan config.Plan, dir string) error {
 	return printTable(command, append(rows,
 		[]string{node, "every node", "bobbin nodemanager --config " + filepath.Join(node, config.NodeFile)},
 		[]string{client, plan.Owner + "'s ~/.config/bobbin", "bobbin node list --cluster " + client},
+		[]string{filepath.Join(dir, "users"), "/etc/bobbin, where users log in", "bobbin token issue USER"},
 	))
 }

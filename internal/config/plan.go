@@ -70,6 +70,14 @@ func (p Plan) Client() Files {
 	}, adminTokenFile)
 }
 
+// Users returns a directory for /etc/bobbin. It holds no secret, and leads each user to a token of their own.
+func (p Plan) Users() Files {
+	return Files{
+		client.FileName: TOML(client.File{Version: tomlfile.Version, Managers: p.urls(), CAFile: CAFile, TokenFile: "~/.config/bobbin/token"}),
+		CAFile:          Public(p.Credentials.Authority.CertificatePEM()),
+	}
+}
+
 // ClientFiles returns a directory that --cluster can name.
 func ClientFiles(c client.Config, tokenFile string) Files {
 	file := client.File{Version: tomlfile.Version, Managers: c.Managers, TokenFile: tokenFile}
