@@ -69,7 +69,9 @@ type RegisterResponse struct {
 	// The credential for this application's served files, the same for every attempt.
 	TaskToken string `protobuf:"bytes,6,opt,name=task_token,json=taskToken,proto3" json:"task_token,omitempty"`
 	// Live nodes on which earlier attempts had containers.
-	Nodes         []*NodeAddress `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []*NodeAddress `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// As in PollResponse.
+	Session       uint64 `protobuf:"varint,8,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +153,13 @@ func (x *RegisterResponse) GetNodes() []*NodeAddress {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *RegisterResponse) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
 }
 
 type NodeAddress struct {
@@ -1061,7 +1070,7 @@ var File_bobbin_v1_master_proto protoreflect.FileDescriptor
 const file_bobbin_v1_master_proto_rawDesc = "" +
 	"\n" +
 	"\x16bobbin/v1/master.proto\x12\tbobbin.v1\x1a\x1bbobbin/v1/application.proto\x1a\x19bobbin/v1/container.proto\"\x11\n" +
-	"\x0fRegisterRequest\"\xef\x01\n" +
+	"\x0fRegisterRequest\"\x89\x02\n" +
 	"\x10RegisterResponse\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x12\n" +
@@ -1074,7 +1083,8 @@ const file_bobbin_v1_master_proto_rawDesc = "" +
 	"committing\x12\x1d\n" +
 	"\n" +
 	"task_token\x18\x06 \x01(\tR\ttaskToken\x12,\n" +
-	"\x05nodes\x18\a \x03(\v2\x16.bobbin.v1.NodeAddressR\x05nodes\"3\n" +
+	"\x05nodes\x18\a \x03(\v2\x16.bobbin.v1.NodeAddressR\x05nodes\x12\x18\n" +
+	"\asession\x18\b \x01(\x04R\asession\"3\n" +
 	"\vNodeAddress\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\"\xf6\x02\n" +

@@ -159,12 +159,28 @@ func (s *State) addApp(a *App) {
 func (s *State) halt(a *App, outcome pb.ApplicationState, diagnostics string) {
 	a.State, a.Outcome, a.Diagnostics = Stopping, outcome, api.Head(diagnostics, api.MaxDiagnosticsBytes)
 	s.endAttempt(a, diagnostics)
+	// With no master started and no node to run on, the clean-up could hold the end up for ever.
+	if a.Attempt.Number == 0 && !slices.ContainsFunc(s.Nodes, a.roomForCleanup) {
+		a.CleanedUp = true
+	}
 	s.settle(a)
+}
+
+func (a *App) roomForCleanup(n *Node) bool {
+	if n == nil || !n.Open() || !api.ResourcesOf(a.Spec.GetMasterResources()).FitsIn(n.Capacity().Sub(n.Used)) {
+		return false
+	}
+	for name, value := range a.Spec.GetNodeLabels() {
+		if n.Hello.GetLabels()[name] != value {
+			return false
+		}
+	}
+	return true
 }
 
 // settle ends a stopping application once its containers and its clean-up are done.
 func (s *State) settle(a *App) {
-	mustClean := a.Spec.GetCleanup() != nil && a.Attempt.Number > 0 && !a.CleanedUp
+	mustClean := a.Spec.GetCleanup() != nil && !a.CleanedUp
 	if a.State == Stopping && len(a.containers) == 0 && !mustClean {
 		a.State, a.FinishedMs = a.Outcome, s.NowMs
 		delete(s.runs, run{a.User, a.Spec.GetRunId()})

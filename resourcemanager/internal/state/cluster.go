@@ -60,6 +60,14 @@ func (m *SetQueues) apply(s *State) error {
 	return nil
 }
 
+// CheckToken refuses a token that has been revoked.
+func (s *State) CheckToken(id string) error {
+	if s.Tokens[id].GetRevoked() {
+		return api.Errorf(connect.CodeUnauthenticated, "token %s has been revoked; ask an administrator for a new one", id)
+	}
+	return nil
+}
+
 // SetToken records a token. A revocation is never undone.
 type SetToken struct{ Token *pb.Token }
 

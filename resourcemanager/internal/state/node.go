@@ -110,6 +110,14 @@ func (s *State) KnownNode(name string) (*Node, error) {
 	return nil, api.Errorf(connect.CodeNotFound, "there is no node %.200q", name)
 }
 
+// JoinedNode refuses a node's token once the node has been removed or replaced.
+func (s *State) JoinedNode(name, identity string) (*Node, error) {
+	if n := s.nodeByName[name]; n != nil && n.Identity == identity {
+		return n, nil
+	}
+	return nil, api.Errorf(connect.CodeUnauthenticated, "node %s was removed from the cluster or replaced, and must join again", name)
+}
+
 // announceGone tells the masters that may have files on a node that these are gone.
 func (s *State) announceGone(n *Node) {
 	var holders []*App
