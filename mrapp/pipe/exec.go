@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bobbin/bobbin/container"
 	"github.com/bobbin/bobbin/mrapp"
@@ -32,6 +33,11 @@ func (c Command) exec(ctx context.Context, task *mrapp.Task, stdio [3]*os.File) 
 		return child, child.Start()
 	}
 	child, err := start(program, c.Args[1:]...)
+	// A script that this process has just written stays busy while a sibling that was forked meanwhile holds it open.
+	for pause := time.Millisecond; errors.Is(err, syscall.ETXTBSY) && pause < 3*time.Second; pause *= 2 {
+		time.Sleep(pause)
+		child, err = start(program, c.Args[1:]...)
+	}
 	if errors.Is(err, syscall.ENOEXEC) && isPlainScript(head(program)) {
 		// As execvp does, take text without a #! line for a shell script.
 		child, err = start("/bin/sh", slices.Concat([]string{program}, c.Args[1:])...)
