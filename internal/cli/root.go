@@ -51,9 +51,11 @@ func NewRoot() *cobra.Command {
 	}
 
 	add(groupWork, runCommand())
+	add(groupWork, streamingCommand())
 	add(groupWork, shellCommand())
 	add(groupWork, appCommand())
 	add(groupWork, newCommand())
+	add(groupWork, hadoopHomeCommand())
 
 	add(groupCluster, clusterCommand())
 	add(groupCluster, initCommand())
