@@ -1,6 +1,7 @@
 package mrapp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -200,10 +201,7 @@ func readSplit[R any](t *Task, in InputFormat[R], split Split, limit int64, body
 		})
 	})
 	meter.Flush()
-	at := split.String()
-	if file := t.InputFile(); file != "" {
-		at = fmt.Sprintf("%s at offset %d", file, t.InputOffset())
-	}
+	at := cmp.Or(t.where(), split.String())
 	if closeErr := reader.Close(); err == nil {
 		err = closeErr
 	}
@@ -216,4 +214,12 @@ func inputError(err error) error {
 		return BadInput(err)
 	}
 	return err
+}
+
+// where names the current record for an error, or is "" if it has no file.
+func (t *Task) where() string {
+	if t.InputFile() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s at offset %d", t.InputFile(), t.InputOffset())
 }

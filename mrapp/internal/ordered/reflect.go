@@ -266,3 +266,19 @@ func Flat(t reflect.Type) bool {
 	}
 	return t.Kind() <= reflect.Complex128
 }
+
+// Mutable reports whether a copy of a t shares memory that can be changed.
+func Mutable(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if Mutable(f.Type) {
+				return t != reflect.TypeFor[time.Time]()
+			}
+		}
+		return false
+	case reflect.Array:
+		return Mutable(t.Elem())
+	}
+	return t.Kind() != reflect.String && !Flat(t)
+}
