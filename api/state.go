@@ -44,6 +44,19 @@ func ParseState(word string) (pb.ApplicationState, error) {
 	return pb.ApplicationState(at + 1), nil
 }
 
+// ManagerRole says in a word what a manager is to its cluster.
+func ManagerRole(manager *pb.Manager) string {
+	switch {
+	case manager.GetLeader():
+		return "leader"
+	case !manager.GetReachable():
+		return "unreachable"
+	case !manager.GetVoter():
+		return "joining"
+	}
+	return "follower"
+}
+
 // Succeeded reports whether a container's process ended by itself with status 0.
 func Succeeded(exit *pb.Exit) bool {
 	return exit.GetReason() == pb.ExitReason_EXIT_REASON_EXITED && exit.GetCode() == 0

@@ -63,6 +63,8 @@ func NewRoot() *cobra.Command {
 	add(groupCluster, keeperCommand())
 
 	add(groupCluster, nodeCommand())
+	add(groupCluster, managerCommand())
+	add(groupCluster, tokenCommand())
 	add(groupCluster, queueCommand())
 
 	root.AddCommand(versionCommand())

@@ -19,6 +19,7 @@ func formatters() template.FuncMap {
 	return template.FuncMap{
 		"word":      api.Word,
 		"ended":     api.Ended,
+		"role":      api.ManagerRole,
 		"exit":      api.DescribeExit,
 		"elapsed":   console.Elapsed,
 		"comma":     humanize.Comma,
