@@ -46,7 +46,7 @@ type source struct {
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF ends a stream
+	if err != nil && err != io.EOF {
 		s.err = err
 	}
 	return n, err

@@ -20,11 +20,11 @@ type Writable interface {
 	encoding.BinaryUnmarshaler
 }
 
-// VInt and VLong are written as VIntWritable and VLongWritable.
-type (
-	VInt  int32
-	VLong int64
-)
+// VInt is written as a VIntWritable.
+type VInt int32
+
+// VLong is written as a VLongWritable.
+type VLong int64
 
 // A mapping ties a Go type to Java classes. Its functions are for one goroutine.
 type mapping[T any] struct {

@@ -35,7 +35,7 @@ func parseClicks(_ *mrapp.Task, lines iter.Seq[[]byte], emit func([]byte, int)) 
 }
 
 func cutField(line []byte) (field, rest []byte) {
-	if i := bytes.IndexByte(line, '\t'); i >= 0 {
+	if i := bytes.IndexByte(line, '\t'); i >= 0 { //nolint:modernize // bytes.Cut is not inlined, and costs two more calls.
 		return line[:i], line[i+1:]
 	}
 	return line, nil

@@ -53,7 +53,7 @@ func checkRanges(t *testing.T, file []byte, o Options, sizes ...int) (records []
 }
 
 func everySize(file []byte) (sizes []int) {
-	for size := range len(file) {
+	for size := range file {
 		sizes = append(sizes, size+1)
 	}
 	return sizes
