@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dsnet/compress/bzip2"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/bobbin/bobbin/internal/compress/internal/bunzip"
 )
 
 // ErrCorrupt marks compressed data that is damaged or cut short, as opposed to
@@ -172,9 +173,12 @@ func readMembers(member io.Reader, d decoder, src *bufio.Reader, p []byte) (int,
 	}
 }
 
-type bzip2Decoder struct{ bzip2.Reader }
+type bzip2Decoder struct{ bunzip.Reader }
 
-func (d *bzip2Decoder) start(src *bufio.Reader) error { return d.Reset(src) }
+func (d *bzip2Decoder) start(src *bufio.Reader) error {
+	d.Reset(src)
+	return nil
+}
 
 type zstdDecoder struct{ *zstd.Decoder }
 
