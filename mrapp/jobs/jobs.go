@@ -16,5 +16,5 @@ import "github.com/bobbin/bobbin/mrapp"
 
 // All returns the built-in jobs.
 func All() []mrapp.Program {
-	return []mrapp.Program{WordCount(), Sort(), Sessions(), Join(), TeraGen(), TeraSort(), TeraValidate()}
+	return []mrapp.Program{WordCount(), Sort(), Sessions(), Grep(), Join(), TeraGen(), TeraSort(), TeraValidate()}
 }
