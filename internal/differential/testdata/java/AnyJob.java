@@ -39,7 +39,7 @@ public class AnyJob extends Configured implements Tool {
     @Override
     public void run(Context in) throws IOException, InterruptedException {
       MultipleOutputs<LongWritable, Text> outputs = new MultipleOutputs<>(in);
-      while (in.nextKeyValue()) {
+      while (in.nextKey()) {
         long key = in.getCurrentKey().get();
         outputs.write(in.getCurrentKey(), in.getCurrentValue(), key % 2 == 1 ? "odd" : "digit=" + key % 10 + "/part");
       }
