@@ -44,6 +44,12 @@ type application struct {
 }
 
 func (c *cluster) submit(ctx context.Context, run *submit.Run) (submit.Remote, error) {
+	return c.start(ctx, run, func(ctx context.Context, _ *application, attempt master.Attempt) error {
+		return master.Run(ctx, &run.Job, attempt)
+	})
+}
+
+func (c *cluster) start(ctx context.Context, run *submit.Run, runMaster func(context.Context, *application, master.Attempt) error) (*application, error) {
 	if err := run.Plan(ctx); err != nil {
 		return nil, err
 	}
@@ -73,7 +79,7 @@ func (c *cluster) submit(ctx context.Context, run *submit.Run) (submit.Remote, e
 	go func() {
 		defer close(a.done)
 		defer server.Close()
-		err := master.Run(ctx, &run.Job, master.Attempt{Cluster: a, Application: id, Number: 1, Env: env})
+		err := runMaster(ctx, a, master.Attempt{Cluster: a, Application: id, Number: 1, Env: env})
 		a.cancel(nil)
 		a.running.Wait()
 		a.finish(err)

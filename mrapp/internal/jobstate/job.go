@@ -144,8 +144,11 @@ func (j *Job) Start(now time.Time) []Effect {
 	return j.settle()
 }
 
-// Step handles one event. After Commit or Fail, it returns nothing.
+// Step handles one event. After Commit or Fail, it only gives grants back.
 func (j *Job) Step(now time.Time, event Event) []Effect {
+	if late, ok := event.(Granted); ok && j.over {
+		return []Effect{Release{late.Grant.GetContainer()}}
+	}
 	if j.over {
 		return nil
 	}
