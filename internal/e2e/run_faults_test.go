@@ -89,8 +89,8 @@ func TestNodeDiesOrStallsAfterTheMaps(t *testing.T) {
 			}
 			Signal(t, victim.PID, signal)
 			if signal == syscall.SIGSTOP {
- defer Signal(t, victim.PID, syscall.SIGCONT)
-}
+				defer Signal(t, victim.PID, syscall.SIGCONT)
+			}
 			j.lift("hold-r-000000.1.0")
 			j.succeeds(map[string]int64{"NUM_FAILED_MAPS": 0})
 			report := j.status().GetReport()
