@@ -10,14 +10,17 @@ import (
 	"github.com/bobbin/bobbin/mrapp"
 )
 
-// Named gives a reducer, or the mapper of a map-only job, another output. What goes
-// to the function that it returns is written to a file such as "rejects-r-00000",
-// which is made at the first record, and committed with the task. The name may
-// include directories. Call Named once for each name, above the task's loop.
+// Named gives a mapper or a reducer another output. What goes to the function
+// that it returns is written to a file such as "rejects-r-00000", which is made
+// at the first record, and committed with the task. The name may include
+// directories. Call Named once for each name, above the task's loop.
 func Named[K, V any](t *mrapp.Task, name string, format func() mrapp.OutputFormat[K, V]) (emit func(K, V)) {
 	var w mrapp.RecordWriter[K, V]
 	err := checkName(name)
 	t.Fail(err)
+	if t.AttemptID() == "" { // A sampler is running the mapper in the client.
+		return func(K, V) {}
+	}
 	return func(key K, value V) {
 		if err == nil && w == nil {
 			if w, err = format().Create(t, name); err == nil {

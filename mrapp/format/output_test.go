@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/mrapp/conf"
 	"github.com/bobbin/bobbin/mrapp/format"
 	"github.com/bobbin/bobbin/mrapp/mrtest"
+	"github.com/bobbin/bobbin/mrapp/totalorder"
 )
 
 // tryWrite runs a job of one map.
@@ -177,6 +178,18 @@ func TestNamedOutputs(t *testing.T) {
 		format.Named(task, "part", mrapp.Text[int, int])(1, 2)
 	})
 	wantError(t, err, part)
+}
+
+func TestNamedOutputOfAMapperThatIsAlsoSampled(t *testing.T) {
+	mapper := func(task *mrapp.Task, lines iter.Seq[string], emit func(string, mrapp.None)) error {
+		seen := format.Named(task, "seen", mrapp.Text[string, mrapp.None])
+		return mrapp.Keys(task, lines, func(line string, none mrapp.None) { emit(line, none); seen(line, none) })
+	}
+	job := mrapp.NewJob("sort", mrapp.Lines, mapper, totalorder.Sampled(mrapp.Shuffle[string, mrapp.None]{}), mrapp.Identity, mrapp.Text)
+	result, err := mrtest.Run(t, job, mrapp.Options{Inputs: []string{save(t, "in", "b\na\n")}, Config: conf.Config{"mapreduce.job.reduces": "2"}})
+	if want := map[string]string{"part-r-00000": "a\n", "part-r-00001": "b\n", "seen-m-00000": "b\na\n"}; err != nil || !maps.Equal(result.Files(), want) {
+		t.Errorf("got %q, %v", result.Files(), err)
+	}
 }
 
 func TestPartitionedOutput(t *testing.T) {
