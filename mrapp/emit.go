@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/mrapp/internal/combine"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/ordered"
+	"github.com/bobbin/bobbin/mrapp/internal/repeat"
 )
 
 // emitter encodes and partitions what a mapper or a combiner emits.
@@ -30,8 +31,13 @@ type emitter[K, V any] struct {
 
 // collect gives body an emit function that feeds out.
 func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, body func(emit func(K, V)) error) error {
+	finish := func() {}
+	if s.countsRepeats() {
+		repeats := repeat.NewCollector(out, t.Memory()/128)
+		out, finish = repeats, repeats.Flush
+	}
 	e := s.newEmitter(t, out, counter)
-	emit, finish := e.emitter(), func() {}
+	emit := e.emitter()
 	// A table can hold only values that borrow nothing, and it would reorder keys that Compare finds equal.
 	if s.Combine != nil && s.Compare == nil && ordered.Flat(reflect.TypeFor[V]()) {
 		table := combine.New(out.Reserve(), s.Combine, e.drainer(s.Key.coder(nil), s.Value.coder(nil)))

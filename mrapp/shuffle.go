@@ -25,6 +25,10 @@ type Shuffle[K, V any] struct {
 	// key may come to it more than once, and in more than one call.
 	Combiner Reducer[K, V, K, V]
 
+	// Repeats makes a job faster whose mapper emits the same small records many times, and that
+	// has no Combine or Compare: they travel once, with a count. Reducers see no difference.
+	Repeats bool
+
 	// Partition picks a record's reducer, from 0 to n-1. It is not called if there is
 	// only one. The default hashes the key. Keys that belong to one group must get one reducer.
 	Partition func(key K, value V, n int) int
@@ -92,6 +96,10 @@ func (s Shuffle[K, V]) bind(t *Task) (*Shuffle[K, V], error) {
 	}
 	s.Key, s.Value, s.Setup = s.Key.orDefault(), s.Value.orDefault(), nil
 	return &s, BadInput(s.check(t.Reducers()))
+}
+
+func (s *Shuffle[K, V]) countsRepeats() bool {
+	return s.Repeats && s.Combine == nil && s.Compare == nil
 }
 
 // program returns the parts of a program that sorting and merging call.

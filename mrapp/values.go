@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/ordered"
+	"github.com/bobbin/bobbin/mrapp/internal/repeat"
 )
 
 // Values are the values of one group. They are streamed, so a group may be larger
@@ -140,6 +141,9 @@ func (s *Shuffle[K, V]) reduceGroups(t *Task, in engine.Records) *groups[K, V] {
 
 // newGroups groups records whose keys are equal: under compare, or as bytes if that is nil.
 func (s *Shuffle[K, V]) newGroups(t *Task, in engine.Records, counter string, compare func(a, b K) int) *groups[K, V] {
+	if s.countsRepeats() {
+		in = repeat.Expand(in)
+	}
 	slab := new(ordered.Slab)
 	g := &groups[K, V]{readKey: s.keyReader(slab), borrowKey: s.keyReader(nil)}
 	v := &g.values

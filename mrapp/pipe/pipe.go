@@ -70,9 +70,9 @@ func (c Command) String() string {
 	return "`" + strings.Join(words, " ") + "`"
 }
 
-// Shuffle returns a shuffle that lends its keys and values, which is all that a pipe needs.
+// Shuffle returns the fastest shuffle for children. It lends its keys and values.
 func Shuffle() mrapp.Shuffle[[]byte, []byte] {
-	return mrapp.Shuffle[[]byte, []byte]{Key: mrapp.BorrowedBytes, Value: mrapp.BorrowedBytes}
+	return mrapp.Shuffle[[]byte, []byte]{Key: mrapp.BorrowedBytes, Value: mrapp.BorrowedBytes, Repeats: true}
 }
 
 // Map is a mapper that sends each record to the command as a value without a key.

@@ -17,6 +17,8 @@ import (
 // cache, and a hundred tasks stay within Linux's allowance of pipe memory for a user.
 const chunkBytes = 256 << 10
 
+const maxNap = 4 // milliseconds
+
 const closed = -1 // poll skips a negative descriptor
 
 // A Process is a running child. One goroutine feeds it, and decodes its output
@@ -35,6 +37,9 @@ type Process struct {
 	input       []byte
 	output      outputBuffer
 	diagnostics diagnostics
+	roomy       bool  // the pipes hold a chunk each
+	moved       int   // bytes through the pipes since the last wait
+	nap         int   // milliseconds; see doze
 	unread      bool  // the child closed its input while there was more
 	err         error // the first failure on our side
 }
@@ -67,8 +72,7 @@ func (p *Process) spawn(ctx context.Context) error {
 		}
 		defer theirs[i].Close()
 	}
-	enlarge(p.stdin)
-	enlarge(p.stdout)
+	p.roomy = enlarge(p.stdin) && enlarge(p.stdout)
 	exit, notify, err := openPipe(false)
 	if err != nil {
 		return err
@@ -100,7 +104,7 @@ func (p *Process) flush() bool {
 			break
 		}
 		n, err := unix.Write(p.stdin, pending)
-		pending = pending[max(n, 0):]
+		pending, p.moved = pending[max(n, 0):], p.moved+max(n, 0)
 		switch {
 		case errors.Is(err, unix.EPIPE):
 			closePipe(&p.stdin)
@@ -140,6 +144,9 @@ func (p *Process) exchange(timeout int) (output bool) {
 		{Fd: int32(p.exit), Events: unix.POLLIN},
 		{Fd: int32(p.stdin), Events: unix.POLLOUT},
 	}
+	if timeout != 0 && p.roomy {
+		p.doze(fds[1:3])
+	}
 	ready, err := unix.Poll(fds[:], timeout)
 	if err != nil && !retry(err) {
 		p.fail(fmt.Errorf("waiting for its pipes: %w", err))
@@ -163,9 +170,23 @@ func (p *Process) exchange(timeout int) (output bool) {
 	return fds[0].Revents != 0
 }
 
+// doze lets the pipes of a slow child fill and drain. An interpreter moves a few
+// kilobytes at a time, and waking for each would cost more than the records do.
+func (p *Process) doze(wakeFor []unix.PollFd) {
+	if p.moved < chunkBytes/4 {
+		p.nap = min(p.nap+1, maxNap)
+	} else if p.moved > chunkBytes/2 {
+		p.nap = max(p.nap, 0)/2 - 1
+	}
+	if p.moved = 0; p.nap > 0 && p.exit != closed {
+		_, _ = unix.Poll(wakeFor, p.nap) // the wait that follows reports what is wrong
+	}
+}
+
 func (p *Process) read(fd *int, room []byte) (n int, end bool) {
 	n, err := unix.Read(*fd, room)
 	if n > 0 || retry(err) {
+		p.moved += max(n, 0)
 		return max(n, 0), false
 	}
 	p.fail(err)

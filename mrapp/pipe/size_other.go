@@ -2,4 +2,4 @@
 
 package pipe
 
-func enlarge(int) {}
+func enlarge(int) bool { return false }
