@@ -178,6 +178,7 @@ func rawText[T any](v *T) string { return *(*string)(unsafe.Pointer(v)) }
 // rawValue is the inverse of rawText.
 func rawValue[T any](b *[]byte) T { return *(*T)(unsafe.Pointer(b)) }
 
+//go:noinline
 func rawCodec[T any](borrow bool) Codec[T] {
 	return Codec[T]{
 		raw:  true,
@@ -207,6 +208,7 @@ func hadoopHash(s string) int32 {
 	return h
 }
 
+//go:noinline
 func intCodec[T int | int32 | int64]() Codec[T] {
 	put := func(dst []byte, v T) []byte { return ordered.AppendInt(dst, int64(v)) }
 	c := coder[T]{

@@ -99,6 +99,10 @@ func (e *emitter[K, V]) place(key K, value V) int {
 	return partition
 }
 
+// emitter is kept out of line, as are other makers of per-record closures: the
+// compiler inlines no calls in a closure whose maker it has inlined.
+//
+//go:noinline
 func (e *emitter[K, V]) emitter() func(K, V) {
 	return func(key K, value V) {
 		if !e.meter.Tick() {
@@ -128,6 +132,7 @@ func (e *emitter[K, V]) emitter() func(K, V) {
 // partitioner sees the value, so it must run before values are combined.
 func (e *emitter[K, V]) tagged() bool { return e.partition != nil && e.reducers > 1 }
 
+//go:noinline
 func (e *emitter[K, V]) tableEmitter(table *combine.Table[V]) func(K, V) {
 	if e.rawKey && !e.tagged() {
 		return func(key K, value V) {
@@ -148,6 +153,8 @@ func (e *emitter[K, V]) tableEmitter(table *combine.Table[V]) func(K, V) {
 }
 
 // drainer returns the function that takes what leaves the table.
+//
+//go:noinline
 func (e *emitter[K, V]) drainer(keys coder[K], values coder[V]) func([]byte, V) {
 	return func(key []byte, value V) {
 		partition := 0
@@ -160,5 +167,9 @@ func (e *emitter[K, V]) drainer(keys coder[K], values coder[V]) func([]byte, V) 
 		e.out.Add(partition, key, e.value)
 	}
 }
+
+// A job's package compiles its own copy of the generic record path, and can inline there
+// only those internal functions that this package has inlined. One copy here sees to that.
+var _ = NewJob[string, string, int64, string, int64]
 
 const _ = uint16(engine.MaxReducers) // A partition fits a tag.

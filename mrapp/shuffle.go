@@ -129,6 +129,8 @@ func (s *Shuffle[K, V]) program(t *Task) *engine.Program {
 }
 
 // keyReader returns a decoder of stored keys. Rest is what OrderBy added.
+//
+//go:noinline
 func (s *Shuffle[K, V]) keyReader(slab *ordered.Slab) func(stored []byte) (key K, rest []byte) {
 	c := s.Key.coder(slab)
 	if s.OrderBy.bind != nil {

@@ -1,7 +1,7 @@
 // Package combine aggregates a map's records in a hash table before they are sorted.
 //
 // Its speed is set by cache misses, so short keys live inside their slots, and
-// records are looked up in batches whose slots are loaded together. What the
+// records are looked up in batches whose slots were prefetched a batch earlier. What the
 // table does depends only on the records, never on time or on a random seed.
 package combine
 
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	batchSize  = 64
+	batchSize  = 32
 	firstSlots = 1 << 10
 	maxInline  = 15
 	maxKey     = 1 << 12 // longer keys go around the table
@@ -37,14 +37,19 @@ type slot[V any] struct {
 	value     V
 }
 
+type batch[V any] struct {
+	n       int
+	records [batchSize]slot[V]
+	hashes  [batchSize]uint64
+	keys    []byte // the long ones
+}
+
 // Table combines the values of equal keys. V must hold no pointers.
 type Table[V any] struct {
 	Records, KeyBytes, Drained int64 // what went in, and how many records came out
 
-	batch     [batchSize]slot[V]
-	homes     [batchSize]uint64
-	batched   int
-	batchKeys []byte
+	filling, loading *batch[V]
+	offsets          [2 * batchSize]uintptr
 
 	slots      []slot[V]
 	shift      uint
@@ -57,7 +62,6 @@ type Table[V any] struct {
 
 	taken   int64 // records since the table was last empty
 	resting int64 // records still to pass by
-	touched uint64
 
 	combine func(V, V) V
 	drain   func(key []byte, value V)
@@ -67,7 +71,7 @@ type Table[V any] struct {
 // New returns a table that stays within budget bytes, by handing its content to drain whenever
 // it is full. Each key's values reach drain in order. The caller must Close it.
 func New[V any](budget int, combine func(earlier, later V) V, drain func(key []byte, value V)) *Table[V] {
-	t := &Table[V]{combine: combine, drain: drain, mostKeys: budget / 4}
+	t := &Table[V]{filling: new(batch[V]), loading: new(batch[V]), combine: combine, drain: drain, mostKeys: budget / 4}
 	// Growing holds the old slots and the new at once.
 	t.mostSlots = 1 << (bits.Len(uint(max(budget/2/int(unsafe.Sizeof(slot[V]{})), 4))) - 1)
 	t.resize(min(firstSlots, t.mostSlots))
@@ -81,11 +85,17 @@ func (t *Table[V]) Add(key string, value V) {
 		t.addRare(key, value)
 		return
 	}
-	s := &t.batch[t.batched&(batchSize-1)]
-	s.low, s.high = pack(key)
+	data := unsafe.Pointer(unsafe.StringData(key))
+	if !loadable(data, len(key)) {
+		copy(t.inline[:], key)
+		data = unsafe.Pointer(&t.inline)
+	}
+	b := t.filling
+	s := &b.records[b.n&(batchSize-1)]
+	s.low, s.high = pack(data, len(key))
 	s.value = value
-	if t.batched++; t.batched == batchSize {
-		t.lookUp()
+	if b.n++; b.n == batchSize {
+		t.turn()
 	}
 }
 
@@ -97,10 +107,11 @@ func (t *Table[V]) addRare(key string, value V) {
 		t.drain(ordered.Bytes(key), value)
 		return
 	}
-	t.batch[t.batched] = slot[V]{xxhash.Sum64String(key), longKey | uint64(len(key))<<40 | uint64(len(t.batchKeys)), value}
-	t.batchKeys = append(t.batchKeys, key...)
-	if t.batched++; t.batched == batchSize {
-		t.lookUp()
+	b := t.filling
+	b.records[b.n] = slot[V]{xxhash.Sum64String(key), longKey | uint64(len(key))<<40 | uint64(len(b.keys)), value}
+	b.keys = append(b.keys, key...)
+	if b.n++; b.n == batchSize {
+		t.turn()
 	}
 }
 
@@ -117,37 +128,46 @@ func hash(low, high uint64) uint64 {
 	return (upper ^ lower) * 0x9e3779b97f4a7c15
 }
 
-// lookUp moves the batch into the table.
-func (t *Table[V]) lookUp() {
-	batch := t.batch[:t.batched]
-	slots, shift, touched := t.slots, t.shift&63, t.touched
-	for i := range batch {
-		h := hash(batch[i].low, batch[i].high)
-		t.homes[i] = h
-		touched += slots[h>>shift].high // starts the load, and waits for no other
+// turn starts to load the slots of the batch that was just filled, and looks up
+// the one before it, whose slots have arrived while the mapper worked.
+func (t *Table[V]) turn() {
+	filled := t.filling
+	shift, size := t.shift&63, unsafe.Sizeof(slot[V]{})
+	for i := range filled.records[:filled.n] {
+		h := hash(filled.records[i].low, filled.records[i].high)
+		filled.hashes[i] = h
+		t.offsets[2*i] = uintptr(h>>shift) * size
+		t.offsets[2*i+1] = uintptr(h>>shift)*size + 2*size - 1 // A collision is likeliest to end in the next slot.
 	}
-	t.touched = touched
-	t.Records += int64(len(batch))
-	t.taken += int64(len(batch))
-	for i := range batch {
-		r := &batch[i]
-		if s := &t.slots[t.homes[i]>>(t.shift&63)]; s.low == r.low && s.high == r.high && r.high < longKey {
-			s.value = t.combine(s.value, r.value)
-		} else {
-			t.probe(r, t.homes[i])
-		}
-	}
-	t.batched, t.batchKeys = 0, t.batchKeys[:0]
-	if t.resting > 0 {
-		t.empty() // of the batch's end, which must not be overtaken
+	arena.Prefetch(&t.slotMemory.Bytes[0], t.offsets[:2*filled.n])
+	t.filling, t.loading = t.loading, filled
+	t.lookUp(t.filling)
+	if t.resting > 0 { // Nothing that was batched may be overtaken.
+		t.lookUp(t.loading)
+		t.empty()
 	}
 }
 
-func (t *Table[V]) probe(r *slot[V], home uint64) {
+// lookUp moves a batch into the table.
+func (t *Table[V]) lookUp(b *batch[V]) {
+	t.Records += int64(b.n)
+	t.taken += int64(b.n)
+	for i := range b.records[:b.n] {
+		r := &b.records[i]
+		if s := &t.slots[b.hashes[i]>>(t.shift&63)]; s.low == r.low && s.high == r.high && r.high < longKey {
+			s.value = t.combine(s.value, r.value)
+		} else {
+			t.probe(r, b.hashes[i], b.keys)
+		}
+	}
+	b.n, b.keys = 0, b.keys[:0]
+}
+
+func (t *Table[V]) probe(r *slot[V], home uint64, batchKeys []byte) {
 	slots := t.slots
 	var key []byte
 	if r.high >= longKey {
-		key = span(t.batchKeys, r.high)
+		key = span(batchKeys, r.high)
 	}
 	at := int(home >> (t.shift & 63))
 	for ; slots[at].high != 0; at = (at + 1) & (len(slots) - 1) {
@@ -159,7 +179,7 @@ func (t *Table[V]) probe(r *slot[V], home uint64) {
 	}
 	if keysFull := len(t.keys)+len(key) > t.mostKeys; keysFull || 2*t.used >= len(slots) {
 		t.makeRoom(keysFull)
-		t.probe(r, home)
+		t.probe(r, home, batchKeys)
 		return
 	}
 	t.used++
@@ -235,7 +255,8 @@ func (t *Table[V]) empty() {
 
 // Flush drains everything that the table holds.
 func (t *Table[V]) Flush() {
-	t.lookUp()
+	t.turn()
+	t.turn()
 	t.empty()
 }
 

@@ -84,8 +84,13 @@ func (b *Buffer) Add(partition int, key, value []byte) bool {
 	} else if common := b.common; common > 0 && (len(key) < common || string(key[:common]) != string(b.data[headerSize:headerSize+common])) {
 		b.common, b.stale = runfile.SharedPrefix(key, b.data[headerSize:headerSize+common]), b.records
 	}
+	// Loading from the copy would wait for its stores, so it serves only where the key is too short.
+	rest := key[b.common:]
+	if len(rest) < 8 {
+		rest = record[headerSize+b.common:]
+	}
 	b.records++
-	b.index[len(b.index)-b.records] = entry{prefixOf(record[headerSize+b.common:], len(key)-b.common), uint32(at), uint32(partition)}
+	b.index[len(b.index)-b.records] = entry{prefixOf(rest, len(key)-b.common), uint32(at), uint32(partition)}
 	b.bounds[partition+1]++
 	b.used += need - 2*entrySize
 	b.free -= need

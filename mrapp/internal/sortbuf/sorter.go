@@ -3,13 +3,17 @@ package sortbuf
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
+	"github.com/bobbin/bobbin/mrapp/internal/arena"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/runfile"
 )
 
 // batchBytes is about how much of the records is loaded into the cache, sorted and read at a time.
 const batchBytes = 64 << 10
+
+const prefetchStep = 16
 
 // sorter is a stable most-significant-digit radix sort that runs as its output is read.
 type sorter struct {
@@ -22,7 +26,7 @@ type sorter struct {
 
 	next, ready int     // entries[next:ready] are in order, and not yet read
 	frames      []frame // what is left, innermost last
-	touched     byte
+	fetched     int     // entries from ready up to here have been prefetched
 }
 
 // frame is a range of entries, from sorter.ready to end, whose keys agree up to
@@ -45,7 +49,7 @@ func unsorted(depth int) level { return level{depth: depth, varying: math.MaxUin
 var final = level{depth: -1}
 
 func (s *sorter) start(from, to, depth int) {
-	s.next, s.ready = from, from
+	s.next, s.ready, s.fetched = from, from, from
 	s.frames = append(s.frames[:0], frame{to, unsorted(depth)})
 	if s.compare != nil {
 		s.mergeSort(s.entries[from:to])
@@ -57,6 +61,11 @@ func (s *sorter) start(from, to, depth int) {
 func (s *sorter) Next() (key, value []byte, ok bool) {
 	if s.next == s.ready && !s.refill() {
 		return nil, nil, false
+	}
+	if s.next%prefetchStep == 0 { // The next batch arrives while this one is read.
+		from := max(s.ready, s.fetched)
+		s.fetched = min(from+prefetchStep, len(s.entries))
+		s.prefetch(s.entries[from:s.fetched])
 	}
 	record := s.data[s.entries[s.next].offset:]
 	s.next++
@@ -84,6 +93,7 @@ func (s *sorter) refill() bool {
 			n-- // to the end of a bucket
 		}
 		if n == 0 {
+			s.fetched = 0
 			bucket := rest[:bucketSize(rest, f.ordered)]
 			if len(bucket) == len(rest) {
 				s.frames = s.frames[:len(s.frames)-1]
@@ -91,7 +101,7 @@ func (s *sorter) refill() bool {
 			s.frames = append(s.frames, frame{s.ready + len(bucket), s.divide(bucket, f.level)})
 			continue
 		}
-		s.touch(rest[:n])
+		s.prefetch(s.entries[min(max(s.ready, s.fetched), s.ready+n) : s.ready+n])
 		s.sortBuckets(rest[:n], f.level)
 		s.ready += n
 		return true
@@ -99,18 +109,23 @@ func (s *sorter) refill() bool {
 	return false
 }
 
-// touch brings records into the cache. The loads are independent, so they overlap.
-func (s *sorter) touch(entries []entry) {
-	data, touched := s.data, s.touched
-	reach := min(s.recordSize, 192) - 1
-	for i := range entries {
-		at := int(entries[i].offset)
-		touched += data[at] + data[min(at+reach, len(data)-1)]
-		if reach > 64 {
-			touched += data[min(at+reach/2, len(data)-1)]
+// prefetch starts to bring records into the cache.
+func (s *sorter) prefetch(entries []entry) {
+	const line, mostLines = 64, 4
+	last := uintptr(min(s.recordSize, mostLines*line) - 1)
+	var offsets [prefetchStep * (mostLines + 1)]uintptr
+	for step := range slices.Chunk(entries, prefetchStep) {
+		n := 0
+		for _, e := range step {
+			for at := uintptr(0); at < last; at += line {
+				offsets[n] = uintptr(e.offset) + at
+				n++
+			}
+			offsets[n] = uintptr(e.offset) + last
+			n++
 		}
+		arena.Prefetch(&s.data[0], offsets[:n])
 	}
-	s.touched = touched
 }
 
 func bucketSize(entries []entry, ordered uint64) int {

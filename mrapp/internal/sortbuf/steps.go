@@ -105,8 +105,8 @@ func (s *sorter) mergeSort(entries []entry) {
 	for ; len(left) > 0 && len(right) > 0; out++ {
 		if out%64 == 63 {
 			s.advance()
-			s.touch(left[:min(len(left), 64)])
-			s.touch(right[:min(len(right), 64)])
+			s.prefetch(left[:min(len(left), 64)])
+			s.prefetch(right[:min(len(right), 64)])
 		}
 		if s.compare(s.key(left[0]), s.key(right[0])) <= 0 {
 			entries[out], left = left[0], left[1:]
