@@ -14,8 +14,8 @@ func Sum[V Number](a, b V) V { return a + b }
 func Total[K any, V Number](_ *Task, groups iter.Seq2[K, *Values[V]], emit func(K, V)) error {
 	for key, values := range groups {
 		var sum V
-		for v := range values.All() {
-			sum += v
+		for more := values.start(); more; more = values.step() {
+			sum += values.current()
 		}
 		emit(key, sum)
 	}

@@ -1,6 +1,7 @@
 package mrapp
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"reflect"
@@ -196,12 +197,19 @@ func rawCodec[T any](borrow bool) Codec[T] {
 	}
 }
 
-// hadoopHash is Text.hashCode, four bytes to a step so that the multiplications overlap.
+// hadoopHash is Text.hashCode: from 1, h = 31*h + int8(b). It takes eight bytes to a step, by
+// making them unsigned, joining them in pairs, fours and eights, and taking the bias off again.
 func hadoopHash(s string) int32 {
-	h := int32(1)
-	for ; len(s) >= 4; s = s[4:] {
-		h = h*(31*31*31*31) + (int32(int8(s[0]))*(31*31*31) + int32(int8(s[1]))*(31*31) + int32(int8(s[2]))*31 + int32(int8(s[3])))
+	const p2, p4, p8 = 31 * 31, 31 * 31 * 31 * 31, 31 * 31 * 31 * 31 * 31 * 31 * 31 * 31
+	const bias = 128 * (p8 - 1) / 30
+	wide := uint64(1)
+	for ; len(s) >= 8; s = s[8:] {
+		w := binary.LittleEndian.Uint64(ordered.Bytes(s)) ^ 0x8080808080808080
+		w = w&0x00ff00ff00ff00ff*31 + w>>8&0x00ff00ff00ff00ff
+		w = w&0x0000ffff0000ffff*p2 + w>>16&0x0000ffff0000ffff
+		wide = wide*p8 + (w*p4 + w>>32 - bias)
 	}
+	h := int32(wide)
 	for i := range len(s) {
 		h = h*31 + int32(int8(s[i]))
 	}

@@ -65,7 +65,7 @@ func (b *bare) run(job *mrapp.Job, inputs ...string) error {
 	attempt := func(a engine.Assignment, link engine.Link) (*engine.Result, error) {
 		a.Config, a.Maps, a.Reducers, a.Dir, a.MemoryBytes, a.Output = plan.Config, len(plan.Splits), plan.Reducers, b.dir, b.memory, b
 		if b.output != nil {
-			a.Output, a.OwnsProcess = b.output, true
+			a.Output = b.output
 		}
 		result, err := task.Run(ctx, job.Engine(), a, link)
 		if err == nil {

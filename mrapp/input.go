@@ -181,7 +181,8 @@ func readSplit[R any](t *Task, in InputFormat[R], split Split, limit int64, body
 			if ended {
 				t.Fail(BadInput(errors.New("the mapper ranged over its records again after they had ended")))
 			}
-			for ; !ended && limit != 0; limit-- {
+			// A failed task reads no further, so that its error names the record that caused it.
+			for ; !ended && limit != 0 && meter.Live(); limit-- {
 				record, err := reader.Next()
 				if err != nil {
 					if err != io.EOF { //nolint:errorlint // A wrapped EOF is a truncated file.
@@ -189,9 +190,7 @@ func readSplit[R any](t *Task, in InputFormat[R], split Split, limit int64, body
 					}
 					break
 				}
-				if !meter.Tick() {
-					break
-				}
+				meter.Add()
 				if !yield(record) {
 					limit--
 					return

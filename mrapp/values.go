@@ -193,6 +193,9 @@ func (g *groups[K, V]) all(yield func(K, *Values[V]) bool) {
 		if g.reducing && v.records > 0 && (len(g.hot) < hotKeys || v.records > g.hot[hotKeys-1].Records) {
 			g.noteHot()
 		}
+		if !v.meter.Live() {
+			return // with the key at fault still current
+		}
 		if !v.held {
 			g.ended = true
 			return

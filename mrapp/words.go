@@ -4,18 +4,19 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"unsafe"
 
 	"github.com/bobbin/bobbin/mrapp/internal/ordered"
 )
 
 // Words returns the pieces of text between runs of ASCII white space. It leaves other
 // bytes alone, as coreutils do, and is several times faster than strings.FieldsSeq.
-func Words(text string) iter.Seq[string] {
-	return func(yield func(string) bool) {
+func Words[T ~string | ~[]byte](text T) iter.Seq[T] {
+	return func(yield func(T) bool) {
 		start, inWord := 0, uint64(0)
 		// The last block runs past the text, which ends its last word.
 		for base := 0; base <= len(text); base += 64 {
-			letters := wordBytes(text, base)
+			letters := wordBytes(*(*string)(unsafe.Pointer(&text)), base)
 			before := letters<<1 | inWord
 			starts, ends := letters&^before, before&^letters
 			for ; ends != 0; ends &= ends - 1 {

@@ -66,7 +66,9 @@ func FuzzSplitWords(f *testing.F) {
 func TestMappersDoNotAllocatePerRecord(t *testing.T) {
 	lines := slices.Values(slices.Repeat([][]byte{[]byte("customer-0000000001\t1700000000\t/shop item")}, 1000))
 	if n := testing.AllocsPerRun(1, func() {
-		_ = splitWords(nil, lines, func([]byte, int64) {})
+		for _, mapper := range []mrapp.Mapper[[]byte, []byte, int64]{splitWords} { // as the engine calls it: not inlined
+			_ = mapper(nil, lines, func([]byte, int64) {})
+		}
 		_ = parseClicks(nil, lines, func([]byte, int) {})
 	}); n > 20 {
 		t.Errorf("%v allocations for 1,000 lines", n)

@@ -201,6 +201,12 @@ func (m *Meter) Tick() bool {
 	return m.polls.Load() == m.seen || m.Flush()
 }
 
+// Live reports whether the task should go on, and counts nothing.
+func (m *Meter) Live() bool { return m.polls.Load() == m.seen || m.Flush() }
+
+// Add counts a record.
+func (m *Meter) Add() { m.pending++ }
+
 // Flush publishes the count, and reports whether the task should go on.
 func (m *Meter) Flush() bool {
 	polls := m.polls.Load()

@@ -121,6 +121,10 @@ func (r Run) ReaderMemory() int {
 // SharedPrefix returns the length of the longest common prefix.
 func SharedPrefix(a, b []byte) int {
 	n, i := min(len(a), len(b)), 0
+	const stride = 64
+	for i+stride <= n && a[i+7] == b[i+7] && [stride]byte(a[i:]) == [stride]byte(b[i:]) {
+		i += stride
+	}
 	for ; i+8 <= n; i += 8 {
 		if diff := le.Uint64(a[i:]) ^ le.Uint64(b[i:]); diff != 0 {
 			return i + bits.TrailingZeros64(diff)/8

@@ -1,6 +1,7 @@
 package sortbuf
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -186,10 +187,25 @@ func (s *sorter) key(e entry) []byte {
 	return record[headerSize : headerSize+binary.LittleEndian.Uint32(record)]
 }
 
+// lookAhead prefetches, for a loop that is at entries[i], the start of later records and their keys at depth.
+func (s *sorter) lookAhead(entries []entry, i, depth int) {
+	if i%prefetchStep != 0 || len(entries)-i < 3*prefetchStep {
+		return
+	}
+	var offsets [2 * prefetchStep]uintptr
+	for j, e := range entries[i+2*prefetchStep : i+3*prefetchStep] {
+		offsets[2*j], offsets[2*j+1] = uintptr(e.offset), uintptr(e.offset)+uintptr(headerSize+depth+prefixBytes)
+	}
+	arena.Prefetch(&s.data[0], offsets[:])
+}
+
 // reload takes the entries' prefixes from depth, which no key is shorter than.
 func (s *sorter) reload(entries []entry, depth int) {
 	data := s.data
 	for i := range entries {
+		if len(entries) > smallBucket {
+			s.lookAhead(entries, i, depth)
+		}
 		record := data[entries[i].offset:]
 		entries[i].prefix = prefixOf(record[headerSize+depth:], int(binary.LittleEndian.Uint32(record))-depth)
 	}
@@ -198,8 +214,13 @@ func (s *sorter) reload(entries []entry, depth int) {
 // sharedDepth returns the length of the prefix that all the keys share, which is at least depth.
 func (s *sorter) sharedDepth(entries []entry, depth int) int {
 	shared := s.key(entries[0])[depth:]
-	for _, e := range entries[1:] {
-		shared = shared[:runfile.SharedPrefix(shared, s.key(e)[depth:])]
+	for i, e := range entries {
+		if i%prefetchStep == 0 && len(entries)-i >= 2*prefetchStep {
+			s.prefetch(entries[i+prefetchStep : i+2*prefetchStep])
+		}
+		if key := s.key(e)[depth:]; !bytes.HasPrefix(key, shared) {
+			shared = shared[:runfile.SharedPrefix(shared, key)]
+		}
 	}
 	return depth + len(shared)
 }
