@@ -192,3 +192,15 @@ func TestParallelKeepsTheOrderOfManyOutputsAndOfBorrowedRecords(t *testing.T) {
 		t.Fatalf("%d bytes from one goroutine, and %d others from three", len(outputs[0]), len(outputs[1]))
 	}
 }
+
+func TestRecordsLargerThanEveryBuffer(t *testing.T) {
+	long := func(c string) string { return strings.Repeat("x", 1200<<10) + c + "\n" }
+	job := mrapp.NewJob("sort", mrapp.Lines, mrapp.Keys, mrapp.Shuffle[string, mrapp.None]{}, mrapp.Identity, mrapp.Text)
+	for _, size := range []string{"64KiB", "64MiB"} {
+		b := newBare(t, "bobbin.input.pack=false", "mapreduce.map.output.compress=true", "bobbin.task.sort.size="+size)
+		err := b.run(job, b.inputs(t, "z\n"+long("2")+"a\n"+long("1"), long("1"), "y\n"))
+		if want := "a\n" + long("1") + long("1") + long("2") + "y\nz\n"; err != nil || b.text() != want {
+			t.Errorf("in %s: got %d bytes, want %d: %v", size, len(b.text()), len(want), err)
+		}
+	}
+}

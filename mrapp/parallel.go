@@ -15,7 +15,7 @@ const parallelBacklog = 256
 
 // Parallel runs n copies of a mapper in each task, each on its own goroutine, for work that waits or
 // computes a lot for each record. Records are dealt in turn, and what the copies emit is put back in
-// the order of the records, so the output is the same as with one. Pair it with more cores for the task if it computes.
+// the order of the records, so a mapper that keeps no state gives the same output as it would alone.
 //
 // Records, keys and values cross goroutines, so those that hold slices, maps or pointers are copied, as
 // CodecFor would. If it has no codec for their type they are shared, and must not be changed or reused.
@@ -126,7 +126,7 @@ func (l *lane[R, K, V]) finish(emit func(K, V)) {
 		l.finished = true
 		close(l.in)
 	}
-	for l.collect(emit) { //nolint:revive // The call is the work.
+	for l.collect(emit) {
 	}
 }
 

@@ -30,9 +30,10 @@ type Options struct {
 
 // Scanner reads the lines of a range.
 type Scanner struct {
-	opts Options
-	src  io.Reader
-	err  error // of src, held back until buf is used up
+	opts  Options
+	src   io.Reader
+	err   error // of src, held back until buf is used up
+	atEOF bool
 
 	buf    []byte
 	base   int64 // the file offset of buf[0]
@@ -66,7 +67,7 @@ func (s *Scanner) Next() ([]byte, error) {
 	}
 	for from := s.next; ; {
 		end, after := s.find(from)
-		if after < 0 && s.err == io.EOF && s.next < len(s.buf) {
+		if after < 0 && s.atEOF && s.next < len(s.buf) {
 			end, after = len(s.buf), len(s.buf)
 		}
 		if end-s.next > s.opts.Limit {
@@ -131,7 +132,7 @@ func (s *Scanner) find(from int) (end, after int) {
 	switch {
 	case s.lf < s.cr:
 		return s.lf, s.lf + 1
-	case s.cr == len(buf), s.cr == len(buf)-1 && s.err != io.EOF: // An LF may follow the CR.
+	case s.cr == len(buf), s.cr == len(buf)-1 && !s.atEOF: // An LF may follow the CR.
 		return s.cr, -1
 	case s.lf == s.cr+1 && s.lf < len(buf):
 		return s.cr, s.cr + 2
@@ -164,7 +165,7 @@ func (s *Scanner) fill() {
 	}
 	held := len(s.buf)
 	n, err := io.ReadAtLeast(s.src, s.buf[held:cap(s.buf)], 1)
-	s.buf, s.err = s.buf[:held+n], err
+	s.buf, s.err, s.atEOF = s.buf[:held+n], err, err == io.EOF //nolint:errorlint // A wrapped EOF is a truncated file.
 	s.lf, s.cr = -1, -1
 }
 

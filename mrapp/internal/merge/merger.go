@@ -123,14 +123,14 @@ func (m *Merger) Spill(records engine.Records) (runfile.Run, error) {
 	return m.Scratch.Since(start)
 }
 
-// fitting returns how many of the first runs can be merged at once. Two always can.
+// fitting returns how many of the first runs can be merged at once. One always can.
 func (m *Merger) fitting(runs []runfile.Run, memory int) int {
 	onDisk := 0
 	for i, run := range runs {
 		if run.OnDisk() {
 			onDisk++
 		}
-		if memory -= run.ReaderMemory(); i >= 2 && (onDisk > m.width || memory < 0) {
+		if memory -= run.ReaderMemory(); i >= 1 && (onDisk > m.width || memory < 0) {
 			return i
 		}
 	}
@@ -148,7 +148,7 @@ func (m *Merger) Narrow(runs []runfile.Run, memory int) ([]runfile.Run, error) {
 		if at >= len(runs)-1 {
 			at = 0
 		}
-		end := at + min(m.fitting(runs[at:], memory), excess+1)
+		end := at + max(min(m.fitting(runs[at:], memory), excess+1), 2)
 		merged, err := m.Spill(m.Open(runs[at:end]))
 		if err != nil {
 			return nil, err

@@ -57,6 +57,15 @@ func code(key []byte, shared int) uint64 {
 	return uint64(lastColumn-column)<<51 | bytes>>13 | uint64(n)
 }
 
+// equalCode returns the code of a key relative to an equal one. Runs do not
+// say when very long keys are equal, so none of those may claim to be.
+func equalCode(key []byte) uint64 {
+	if len(key) >= runfile.MaxShared {
+		return undecided
+	}
+	return equal
+}
+
 // Reset starts on runs, in the order of compare, or of bytes if that is nil.
 func (t *Tree) Reset(runs []runfile.Run, compare engine.Compare) {
 	n := max(len(runs), 1)
@@ -133,7 +142,7 @@ func (t *Tree) advance(run int) uint64 {
 	case t.compare != nil:
 		return undecided
 	case r.Shared == len(r.Key):
-		return equal
+		return equalCode(r.Key)
 	}
 	return code(r.Key, r.Shared)
 }
@@ -171,7 +180,7 @@ func (t *Tree) breakTie(a, b entry) (winner, loser entry) {
 	shared += runfile.SharedPrefix(x[shared:], y[shared:])
 	switch {
 	case shared == len(x) && shared == len(y):
-		return entry{tied, first}, entry{equal, second}
+		return entry{tied, first}, entry{equalCode(y), second}
 	case shared == len(y) || shared < len(x) && y[shared] < x[shared]:
 		return entry{tied, second}, entry{code(x, shared), first}
 	}

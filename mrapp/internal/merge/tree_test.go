@@ -13,7 +13,7 @@ func TestTreeIsStableAcrossColumnsAndPastTheLast(t *testing.T) {
 	var tree Tree
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		stem := make([]byte, []int{0, 0, 3, 40, lastColumn*columnBytes - 4}[random.IntN(5)])
+		stem := make([]byte, []int{0, 0, 3, 40, lastColumn*columnBytes - 4, runfile.MaxShared - 4}[random.IntN(6)])
 		var runs []runfile.Run
 		var want [][2][]byte
 		byKey := func(a, b [2][]byte) int { return bytes.Compare(a[0], b[0]) }

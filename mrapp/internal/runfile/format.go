@@ -8,7 +8,7 @@
 //
 // Fixed integers are little-endian, and a record's are unsigned varints. A key
 // is the first shared bytes of the key before it, and its suffix. Shared is
-// exact, also across blocks, and merging relies on that. Each checksum is a
+// exact up to MaxShared, also across blocks, and merging relies on that. Each checksum is a
 // CRC-32C that continues the one before, so blocks cannot be lost or swapped.
 package runfile
 
@@ -30,6 +30,8 @@ const (
 	// MaxRecord is the most bytes that a key and its value may have together.
 	MaxRecord = 1 << 30
 	maxBlock  = MaxRecord + 1<<24
+	// MaxShared is the most that a key shares with the one before it.
+	MaxShared = 64 << 10
 	// KeySlack is how many bytes of capacity follow every key that a Reader returns.
 	KeySlack = 16
 )

@@ -32,18 +32,21 @@ func NewWriter(out io.Writer, blockSize int, compress bool) *Writer {
 func (w *Writer) Add(key, value []byte) error {
 	shared := SharedPrefix(w.lastKey, key)
 	suffix := key[shared:]
-	w.lastKey = append(w.lastKey[:shared], suffix...)
+	w.lastKey = append(w.lastKey[:shared], key[shared:min(len(key), MaxShared)]...)
 	w.trailer.longestKey = max(w.trailer.longestKey, len(key))
 	w.Records++
 
 	b := w.block
+	if len(suffix)+len(value) > hugeRecord {
+		return w.addHuge(appendLengths(b, shared, len(suffix), len(value)), suffix, value)
+	}
 	if need := 15 + len(suffix) + len(value) + trailerSize; cap(b)-len(b) < need {
 		b = slices.Grow(b, max(need, min(3*len(b), w.blockSize+1024-len(b))))
 	}
 	if shared|len(suffix)|len(value) < 0x80 {
 		b = append(b, byte(shared), byte(len(suffix)), byte(len(value)))
 	} else {
-		b = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(b, uint64(shared)), uint64(len(suffix))), uint64(len(value)))
+		b = appendLengths(b, shared, len(suffix), len(value))
 	}
 	if b = append(b, suffix...); len(value) > 0 {
 		b = append(b, value...)
@@ -54,6 +57,35 @@ func (w *Writer) Add(key, value []byte) error {
 	}
 	_, err := w.out.Write(w.seal())
 	return err
+}
+
+// hugeRecord is the size above which a record is neither copied nor compressed, to save memory.
+const hugeRecord = 1 << 20
+
+func appendLengths(b []byte, shared, suffix, value int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(b, uint64(shared)), uint64(suffix)), uint64(value))
+}
+
+// addHuge writes a block that ends in the suffix and value of a huge record.
+func (w *Writer) addHuge(block, suffix, value []byte) error {
+	size := len(block) - headerSize + len(suffix) + len(value)
+	w.block, w.trailer.largestBlock = block[:headerSize], max(w.trailer.largestBlock, size)
+	w.fillHeader(block, uint32(size), suffix, value)
+	for _, piece := range [][]byte{block, suffix, value} {
+		if _, err := w.out.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) fillHeader(block []byte, size uint32, more ...[]byte) {
+	le.PutUint32(block, size)
+	w.sum = checksum(checksum(w.sum, block[:4]), block[headerSize:])
+	for _, piece := range more {
+		w.sum = checksum(w.sum, piece)
+	}
+	le.PutUint32(block[4:], w.sum)
 }
 
 // seal returns the current block as it is stored, and starts another.
@@ -68,9 +100,7 @@ func (w *Writer) seal() []byte {
 			stored, size, w.trailer.compressed = w.packed[:headerSize+n], uint32(n)|compressedBit, true
 		}
 	}
-	le.PutUint32(stored, size)
-	w.sum = checksum(checksum(w.sum, stored[:4]), stored[headerSize:])
-	le.PutUint32(stored[4:], w.sum)
+	w.fillHeader(stored, size)
 	return stored
 }
 
