@@ -3,6 +3,8 @@ package auth
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"hash"
+	"sync"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -13,11 +15,29 @@ import (
 
 // SignTicket returns the wire form of a ticket under a node's key.
 func (k Key) SignTicket(ticket *pb.Ticket) []byte {
-	body, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, 192), ticket)
+	return k.TicketSigner().Append(nil, ticket)
+}
+
+// TicketSigner signs many tickets for one node without making garbage. It is safe for concurrent use.
+type TicketSigner struct {
+	mu  sync.Mutex
+	mac hash.Hash
+}
+
+// TicketSigner returns a signer for a node's key.
+func (k Key) TicketSigner() *TicketSigner { return &TicketSigner{mac: hmac.New(sha256.New, k[:])} }
+
+// Append appends the wire form of a ticket to buffer.
+func (s *TicketSigner) Append(buffer []byte, ticket *pb.Ticket) []byte {
+	signed, err := proto.MarshalOptions{}.MarshalAppend(buffer, ticket)
 	if err != nil {
 		panic(err) // Its strings are checked names.
 	}
-	return append(body, k.mac(body)...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mac.Reset()
+	s.mac.Write(signed[len(buffer):])
+	return s.mac.Sum(signed)
 }
 
 // OpenTicket is the inverse of SignTicket. It fails with permission_denied.

@@ -59,6 +59,7 @@ func NewRoot() *cobra.Command {
 
 	add(groupCluster, clusterCommand())
 	add(groupCluster, initCommand())
+	add(groupCluster, resourceManagerCommand())
 	add(groupCluster, nodeManagerCommand())
 	add(groupCluster, keeperCommand())
 

@@ -33,8 +33,8 @@ func (l *Leader) ApplyQueues(configs []*pb.QueueConfig) error {
 }
 
 // Pinned reports whether an artifact will be kept for PinTime without another Pin.
-func (l *Leader) Pinned(key blob.Key) bool {
-	return l.state.Artifacts[key].PinnedUntilMs >= l.now.Add(PinTime).UnixMilli()
+func Pinned(s *state.State, key blob.Key, now time.Time) bool {
+	return s.Artifacts[key].PinnedUntilMs >= now.Add(PinTime).UnixMilli()
 }
 
 // Pin records that a majority of the managers hold an artifact.

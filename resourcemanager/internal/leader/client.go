@@ -1,6 +1,8 @@
 package leader
 
 import (
+	"slices"
+
 	"connectrpc.com/connect"
 
 	"github.com/bobbin/bobbin/api"
@@ -29,14 +31,15 @@ func (c Caller) mayOpen(id api.AppID, owner string) error {
 func (l *Leader) reserveIDs() {
 	if l.issuedSeq+idBlock/2 >= l.state.ReservedSeq {
 		l.must(&state.ReserveIDs{UpTo: l.state.ReservedSeq + idBlock})
+		l.reservedIn = l.batch.Number
 	}
 }
 
-// NewApplication issues an id.
-func (l *Leader) NewApplication() api.AppID {
+// NewApplication issues an id. If it is safe, no other leader can issue it, and it need not be held back.
+func (l *Leader) NewApplication() (id api.AppID, safe bool) {
 	l.issuedSeq++
 	l.reserveIDs()
-	return api.AppID{Epoch: l.state.Epoch, Seq: l.issuedSeq}
+	return api.AppID{Epoch: l.state.Epoch, Seq: l.issuedSeq}, l.reservedIn <= l.committed
 }
 
 // Submit accepts an application, or finds the one that the id or the run id
@@ -119,9 +122,11 @@ func (l *Leader) summary(a *app) *pb.Application {
 // Status is an application and where its report is. The caller must not change the Application.
 type Status struct {
 	Application *pb.Application
+	Final       bool     // it has ended, and that is committed, so it need not be held back
 	Reports     uint64   // rises with each published report
 	Report      []byte   // the report's content, if it is in memory
 	ReportKey   blob.Key // otherwise its file, if the digest is set
+	ReportSize  int64
 }
 
 // GetApplication describes an application to its user or an administrator.
@@ -133,10 +138,12 @@ func (l *Leader) GetApplication(caller Caller, id api.AppID) (Status, error) {
 	status.ReportKey.Owner = status.Application.GetUser()
 	a := l.apps[id]
 	if a == nil {
-		status.ReportKey.SHA256 = l.state.Record(id).Report
+		status.ReportKey.SHA256, status.Final = l.state.Record(id).Report, l.lastRetiredEnd <= l.committed
 	} else {
 		status.ReportKey.SHA256, status.Reports = a.Report.SHA256, a.reports
+		status.Final = a.endedIn != 0 && a.endedIn <= l.committed
 	}
+	status.ReportSize = l.state.Artifacts[status.ReportKey].Size
 	if status.Report = l.state.Unfiled[status.ReportKey]; a != nil && a.report != nil {
 		status.Report = a.report.Content
 	}
@@ -197,6 +204,9 @@ func (l *Leader) Cluster() *pb.Cluster {
 			continue
 		}
 		nodes[l.nodeState(n)]++
+		if platform := n.Hello.GetPlatform(); n.Live && !slices.Contains(cluster.Platforms, platform) {
+			cluster.Platforms = append(cluster.Platforms, platform)
+		}
 		if used = used.Add(n.Used); n.Live && n.Drain != state.Drained {
 			capacity = capacity.Add(n.Capacity())
 		}
@@ -205,8 +215,10 @@ func (l *Leader) Cluster() *pb.Cluster {
 		apps[a.State]++
 		cluster.PendingContainers += l.scheduler.Pending(id)
 	}
-	for _, record := range l.state.History {
-		apps[record.View.GetState()]++
+	for outcome, count := range l.state.Outcomes {
+		if count > 0 {
+			apps[outcome] += uint32(count)
+		}
 	}
 	for nodeState, count := range nodes {
 		cluster.Nodes[api.Word(nodeState)] = count
@@ -214,6 +226,7 @@ func (l *Leader) Cluster() *pb.Cluster {
 	for appState, count := range apps {
 		cluster.Applications[api.Word(appState)] = count
 	}
+	slices.Sort(cluster.Platforms)
 	cluster.Capacity, cluster.Used = capacity.Proto(), used.Proto()
 	return cluster
 }

@@ -56,13 +56,16 @@ type Leader struct {
 	nextSweep time.Duration
 	replan    time.Time // when the scheduler wants another pass
 
-	issuedSeq uint64
-	managers  []string
-	apps      map[api.AppID]*app
-	nodes     []node // by slot
-	changed   []*app // since the last plan
-	lazy      []*app // with news that can wait for the next entry
-	delayed   []*state.Container
+	committed      uint64 // the last batch that is
+	issuedSeq      uint64
+	reservedIn     uint64 // the batch of the last reservation of ids
+	lastRetiredEnd uint64 // the latest batch in which an application that has since retired ended
+	managers       []string
+	apps           map[api.AppID]*app
+	nodes          []node // by slot
+	changed        []*app // since the last plan
+	lazy           []*app // with news that can wait for the next entry
+	delayed        []*state.Container
 
 	batch *Batch // being filled
 	busy  bool
@@ -97,7 +100,7 @@ type Counts struct {
 	Submitted, Granted, Preempted, NodesLost, StalePlans int
 
 	Exits [pb.ExitReason_EXIT_REASON_NODE_FAULT + 1]int // by reason
-	Ended [state.Killed + 1]int                      // by state
+	Ended [state.Killed + 1]int                         // by state
 }
 
 type appMark struct {
@@ -195,6 +198,7 @@ func (l *Leader) Flush() *Batch {
 
 // Committed takes note that a batch, and every one before it, is committed.
 func (l *Leader) Committed(batch *Batch) Output {
+	l.committed = batch.Number
 	batch.output.Apps = make([]api.AppID, len(batch.apps))
 	for i, mark := range batch.apps {
 		if mark.attempt == mark.app.Attempt.Number {

@@ -25,7 +25,7 @@ type app struct {
 	report       *Report        // newer than the replicated one
 	reports      uint64         // how many have been published
 	cleanupSince time.Duration
-	counted      bool // its end is in the metrics
+	endedIn      uint64 // the batch in which this leader saw it end
 
 	inChanged, inLazy bool
 	inBatch           uint64
@@ -35,7 +35,10 @@ type app struct {
 func (l *Leader) changeApp(replicated *state.App) *app {
 	a := l.apps[replicated.ID]
 	if a == nil {
-		a = &app{App: replicated, master: master{heard: l.awake}, cleanupSince: l.awake, counted: api.Ended(replicated.State)}
+		a = &app{App: replicated, master: master{heard: l.awake}, cleanupSince: l.awake}
+		if api.Ended(a.State) {
+			a.endedIn = l.batch.Number
+		}
 		l.apps[a.ID] = a
 		l.scheduler.AddApp(scheduler.AppOf(a.ID, a.User, a.Spec))
 	}
@@ -79,8 +82,8 @@ func (l *Leader) advance(a *app) {
 	if !a.Attempt.Live {
 		l.keepReport(a)
 	}
-	if api.Ended(a.State) && !a.counted {
-		a.counted = true
+	if api.Ended(a.State) && a.endedIn == 0 {
+		a.endedIn = l.batch.Number
 		l.batch.output.Counts.Ended[a.State]++
 	}
 	if a.CanRetire() {
@@ -110,6 +113,7 @@ func (l *Leader) retire(a *app) {
 	l.must(&state.Retire{App: a.ID})
 	l.scheduler.RemoveApp(a.ID)
 	delete(l.apps, a.ID)
+	l.lastRetiredEnd = max(l.lastRetiredEnd, a.endedIn)
 
 	var sessions []*Session
 	for n := range l.state.NodesIn(a.Ran) {

@@ -25,6 +25,7 @@ func (r *Record) run() run { return run{r.View.GetUser(), r.View.GetRunId()} }
 
 func (s *State) addRecord(r *Record) {
 	s.History, s.records[r.ID] = append(s.History, r), r
+	s.Outcomes[r.View.GetState()]++
 	if r.View.GetRunId() != "" && r.View.GetState() == Succeeded {
 		s.runs[r.run()] = r.ID
 	}
@@ -66,6 +67,7 @@ func (m *Forget) apply(s *State) error {
 	}
 	for _, r := range s.History[:m.Count] {
 		delete(s.records, r.ID)
+		s.Outcomes[r.View.GetState()]--
 		if s.runs[r.run()] == r.ID {
 			delete(s.runs, r.run())
 		}

@@ -43,6 +43,7 @@ type State struct {
 	// These follow from the fields above.
 	Queues     *scheduler.Queues
 	Containers int
+	Outcomes   map[pb.ApplicationState]int // of the applications in History
 	nodeByName map[string]*Node
 	records    map[api.AppID]*Record
 	runs       map[run]api.AppID // live and succeeded applications
@@ -81,6 +82,7 @@ func New() *State {
 		Tokens:     map[string]*pb.Token{},
 		Managers:   map[string]Manager{},
 		Queues:     queues,
+		Outcomes:   map[pb.ApplicationState]int{},
 		nodeByName: map[string]*Node{},
 		records:    map[api.AppID]*Record{},
 		runs:       map[run]api.AppID{},
