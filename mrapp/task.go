@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -87,8 +88,11 @@ func (t *Task) File(name string) string {
 	return filepath.Join(t.state.Dir, name)
 }
 
-// Env returns the environment for a child process, as KEY=value.
-func (t *Task) Env() []string { return slices.Clone(t.state.Env) }
+// Env returns the environment for a child process, as KEY=value. It lacks the
+// job's storage credentials, which a script that prints its environment would log.
+func (t *Task) Env() []string {
+	return slices.DeleteFunc(slices.Clone(t.state.Env), func(entry string) bool { return strings.HasPrefix(entry, storage.EnvAccess+"=") })
+}
 
 // Stderr returns the task's log, whose tail is shown if the task fails.
 func (t *Task) Stderr() io.Writer {

@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
@@ -130,15 +131,17 @@ func (c children) reducer(run child) reducer {
 	return func(task *mrapp.Task, in groups, emit emitFunc) (err error) {
 		run := run
 		run.number = task.Index()
+		input := fmt.Sprintf("partition %d", task.Index())
 		if task.IsMap() {
 			first := pieceOf(task.Split(), 0)
-			run.number, run.input = first.number, &first.FileRange
+			run.number, run.input, input = first.number, &first.FileRange, task.Split().String()
 		}
 		var process *pipe.Process
 		defer func() {
 			if process != nil {
 				process.Kill()
 			}
+			err = mrapp.At(input, err) // The key that was read last need not be the child's.
 		}()
 		for key, value := range mrapp.Flatten(in) {
 			if process == nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/mrapp/mrtest"
 )
 
@@ -21,6 +22,7 @@ func run(t *testing.T, dir, line string) (*mrtest.Result, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.Options.Env = append(s.Options.Env, storage.EnvAccess+"=")
 	return mrtest.Run(t, Job(), s.Options)
 }
 
@@ -49,6 +51,7 @@ func TestPartFiles(t *testing.T) {
 		{"a second -files counts", "", "-files|a|-files|b|-mapper|cat a b", []string{"A\t\nB\t\n"}},
 		{"-cmdenv keeps spaces", "", "-cmdenv|V=a  b c=d|-cmdenv|TMPDIR=/x|-mapper|printenv V TMPDIR", []string{"/x\t\na  b c=d\t\n"}},
 		{"task variables", "", "-Dmapreduce.map.env=V=1,2,W=$V:3|-Ddb.password=p|-mapper|printenv V W db_password", []string{"1,2\t\n1,2:3\t\np\t\n"}},
+		{"no storage secrets", "", "-cmdenv|A=1|-mapper|sh -c 'env >vars; grep -c -e ^BOBBIN_STORAGE -e ^BOBBIN_STREAMING vars; true'", []string{"0\t\n"}},
 		{"a long line is kept", "ab\nabcdefgh\n", "-Dmapred.linerecordreader.maxlength=5|-mapper|cat", []string{"ab\t\nabcdefgh\t\n"}},
 		{"-rn is -nr", "9\n10\n", sortBy + "-rn", []string{"10\t\n9\t\n"}},
 		{"a shipped script is no class", "", "-files|say#my.first.R|-mapper|my.first.R", []string{"said\t\n"}},
