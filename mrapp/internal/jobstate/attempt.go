@@ -3,6 +3,7 @@ package jobstate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -46,6 +47,7 @@ func (j *Job) launch(t *task, grant *pb.Grant, isBackup bool) {
 	p.launched++
 	if isBackup {
 		p.backup++
+		t.backups++
 	}
 	if a.fetching() {
 		j.shuffle.fetching++
@@ -67,6 +69,9 @@ func isLocal(grant *pb.Grant, hosts []string) bool {
 func (j *Job) progressed(a *attempt, p Progress) {
 	if a.failure != nil {
 		return
+	}
+	if math.IsNaN(p.Fraction) { // from a reader that divided by an empty split
+		p.Fraction = 0
 	}
 	// A reducer that waits for maps is not stuck, and one whose fetch stalls says so itself.
 	if a.heard.IsZero() || p.Ticks != a.progress.Ticks || p.Fraction != a.progress.Fraction || a.fetching() {

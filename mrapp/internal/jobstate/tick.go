@@ -86,7 +86,6 @@ func (j *Job) speculate() {
 		}
 	}
 	for _, a := range stragglers[:max(0, min(room, len(stragglers)))] {
-		a.task.backups++
 		avoid := slices.Concat(a.task.avoid, []string{a.grant.GetNode()})
 		j.wait(a.task, j.demandFor(shape{kind: a.id.Task.Kind, purpose: backup, avoid: avoid}))
 	}

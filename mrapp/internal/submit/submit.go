@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -73,6 +76,7 @@ func (r *Run) Submit(ctx context.Context, c *client.Client) (app *pb.Application
 	}
 	// From here an interruption must wait, since only an application whose id is known can be killed.
 	ctx = context.WithoutCancel(ctx)
+	made := missingParents(r.output)
 	var answer *pb.SubmitApplicationResponse
 	if err = r.Store.Claim(ctx, r.Staged(id)); err == nil {
 		answer, err = c.SubmitApplication(ctx, &pb.SubmitApplicationRequest{Id: id, Spec: spec})
@@ -82,8 +86,22 @@ func (r *Run) Submit(ctx context.Context, c *client.Client) (app *pb.Application
 	}
 	if app = answer.GetApplication(); app.GetId() != id {
 		_ = r.Store.Cleanup(ctx, r.Staged(id)) // It fails where the claim did, and that is the error to report.
+		for _, dir := range made {
+			_ = syscall.Rmdir(dir) // It stays if anyone has used it since.
+		}
 	}
 	return app, app.GetId() != id, err
+}
+
+// missingParents returns the local directories that claiming an output will make, deepest first.
+func missingParents(output storage.URL) (dirs []string) {
+	for dir := output.Dir(); dir.Scheme == storage.SchemeFile; dir = dir.Dir() {
+		if _, err := os.Lstat(dir.Path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		dirs = append(dirs, dir.Path)
+	}
+	return dirs
 }
 
 // Staged returns the run's output as the application with this id writes it.
