@@ -48,10 +48,10 @@ func (m *Retire) apply(s *State) error {
 		r.FinishedBy = a.Attempt.Number
 	}
 	delete(s.Apps, a.ID)
+	s.addRecord(r) // first, or a report that is not yet filed would lose its last reference
 	for _, key := range append(artifacts(a.User, a.Spec), r.reportKey()) {
 		s.refer(key, -1)
 	}
-	s.addRecord(r)
 	return nil
 }
 
