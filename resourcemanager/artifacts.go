@@ -1,6 +1,7 @@
 package resourcemanager
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -22,16 +23,12 @@ func keyOf(r *http.Request, user string) (blob.Key, error) {
 	return key, refuseArgument(key.Check())
 }
 
-// pinArtifact answers a user's HEAD or PUT.
+// pinArtifact answers a user's HEAD or PUT, and an administrator's PUT for another user.
 func (s *Server) pinArtifact(_ http.ResponseWriter, r *http.Request, claims auth.Claims) error {
-	key, err := keyOf(r, claims.Subject)
+	key, err := keyOf(r, cmp.Or(r.PathValue("user"), claims.Subject))
 	if err != nil {
 		return err
 	}
-	return s.pin(r, key)
-}
-
-func (s *Server) pin(r *http.Request, key blob.Key) error {
 	ctx, t := r.Context(), callOf(r.Context()).term
 	if r.Method == http.MethodPut {
 		if err := s.artifacts.Put(key, r.Body); err != nil {
@@ -76,9 +73,7 @@ func (s *Server) serveArtifact(w http.ResponseWriter, r *http.Request, _ auth.Cl
 // serveCopy answers another manager. A HEAD is the leader counting copies, so the file must stay.
 func (s *Server) serveCopy(w http.ResponseWriter, r *http.Request, _ auth.Claims) error {
 	return serveFile(w, r, func(key blob.Key) (*os.File, error) {
-		if _, err := s.artifacts.Keep(key); err != nil {
-			return nil, err
-		}
+		_, _ = s.artifacts.Keep(key) // OpenLocal reports a file that is missing.
 		return s.artifacts.OpenLocal(key)
 	})
 }

@@ -73,6 +73,7 @@ func (s *Server) handler(extra map[string]http.Handler) http.Handler {
 	route("GET "+api.UserArtifactPath("{user}", "{sha256}"), node, s.atLeader(s.serveArtifact))
 	route("GET "+artifact.CopyPath("{user}", "{sha256}"), manager, s.serveCopy)
 	route("PUT "+artifact.CopyPath("{user}", "{sha256}"), manager, s.takeCopy)
+	route("PUT "+api.UserArtifactPath("{user}", "{sha256}"), admin, s.atLeader(s.pinArtifact))
 	route("GET "+api.PathBackup, admin, s.atLeader(s.serveBackup))
 
 	serve.Monitor(mux, s.metrics.registry, s.ready)

@@ -24,9 +24,10 @@ const (
 // A draining node gets no new containers. It is drained once it has no containers and no
 // served files of live applications, or at the deadline, when what is left is stopped.
 type DrainNodeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	DeadlineInMs  int64                  `protobuf:"varint,2,opt,name=deadline_in_ms,json=deadlineInMs,proto3" json:"deadline_in_ms,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// 0 means no deadline.
+	DeadlineInMs  int64 `protobuf:"varint,2,opt,name=deadline_in_ms,json=deadlineInMs,proto3" json:"deadline_in_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +643,106 @@ func (*RemoveManagerResponse) Descriptor() ([]byte, []int) {
 	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
+// Restore puts a backup's state into a cluster that knows no application. The backup's
+// files are uploaded first, with PUT /v1/users/{user}/artifacts/{sha256}.
+type RestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The SHA-256 of the backup's state, which is among the caller's artifacts.
+	State         string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreRequest) Reset() {
+	*x = RestoreRequest{}
+	mi := &file_bobbin_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreRequest) ProtoMessage() {}
+
+func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
+func (*RestoreRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RestoreRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+type RestoreResponse struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Applications uint32                 `protobuf:"varint,1,opt,name=applications,proto3" json:"applications,omitempty"`
+	// Those that were live in the backup, and now fail.
+	Interrupted   uint32 `protobuf:"varint,2,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreResponse) Reset() {
+	*x = RestoreResponse{}
+	mi := &file_bobbin_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreResponse) ProtoMessage() {}
+
+func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
+func (*RestoreResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RestoreResponse) GetApplications() uint32 {
+	if x != nil {
+		return x.Applications
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetInterrupted() uint32 {
+	if x != nil {
+		return x.Interrupted
+	}
+	return 0
+}
+
 // Token describes a user's or a join token, without its secret part.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -660,7 +761,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[14]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +773,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[14]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +786,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Token) GetId() string {
@@ -750,7 +851,7 @@ type IssueTokenRequest struct {
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[15]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +863,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[15]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +876,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *IssueTokenRequest) GetUser() string {
@@ -816,7 +917,7 @@ type IssueTokenResponse struct {
 
 func (x *IssueTokenResponse) Reset() {
 	*x = IssueTokenResponse{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[16]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +929,7 @@ func (x *IssueTokenResponse) String() string {
 func (*IssueTokenResponse) ProtoMessage() {}
 
 func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[16]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +942,7 @@ func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenResponse.ProtoReflect.Descriptor instead.
 func (*IssueTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *IssueTokenResponse) GetToken() *Token {
@@ -867,7 +968,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[17]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +980,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[17]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +993,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RevokeTokenRequest) GetId() string {
@@ -910,7 +1011,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[18]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1023,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[18]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1036,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 type ListTokensRequest struct {
@@ -946,7 +1047,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[19]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1059,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[19]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1072,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 type ListTokensResponse struct {
@@ -983,7 +1084,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_bobbin_v1_admin_proto_msgTypes[20]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1096,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_v1_admin_proto_msgTypes[20]
+	mi := &file_bobbin_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1109,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_bobbin_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -1050,7 +1151,12 @@ const file_bobbin_v1_admin_proto_rawDesc = "" +
 	"\x12AddManagerResponse\"&\n" +
 	"\x14RemoveManagerRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x17\n" +
-	"\x15RemoveManagerResponse\"\xbb\x01\n" +
+	"\x15RemoveManagerResponse\"&\n" +
+	"\x0eRestoreRequest\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\"W\n" +
+	"\x0fRestoreResponse\x12\"\n" +
+	"\fapplications\x18\x01 \x01(\rR\fapplications\x12 \n" +
+	"\vinterrupted\x18\x02 \x01(\rR\vinterrupted\"\xbb\x01\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12$\n" +
@@ -1074,7 +1180,7 @@ const file_bobbin_v1_admin_proto_rawDesc = "" +
 	"\x13RevokeTokenResponse\"\x13\n" +
 	"\x11ListTokensRequest\">\n" +
 	"\x12ListTokensResponse\x12(\n" +
-	"\x06tokens\x18\x01 \x03(\v2\x10.bobbin.v1.TokenR\x06tokens2\x8b\x06\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x10.bobbin.v1.TokenR\x06tokens2\xcd\x06\n" +
 	"\fAdminService\x12F\n" +
 	"\tDrainNode\x12\x1b.bobbin.v1.DrainNodeRequest\x1a\x1c.bobbin.v1.DrainNodeResponse\x12L\n" +
 	"\vUndrainNode\x12\x1d.bobbin.v1.UndrainNodeRequest\x1a\x1e.bobbin.v1.UndrainNodeResponse\x12I\n" +
@@ -1085,7 +1191,8 @@ const file_bobbin_v1_admin_proto_rawDesc = "" +
 	"\vApplyQueues\x12\x1d.bobbin.v1.ApplyQueuesRequest\x1a\x1e.bobbin.v1.ApplyQueuesResponse\x12I\n" +
 	"\n" +
 	"AddManager\x12\x1c.bobbin.v1.AddManagerRequest\x1a\x1d.bobbin.v1.AddManagerResponse\x12R\n" +
-	"\rRemoveManager\x12\x1f.bobbin.v1.RemoveManagerRequest\x1a .bobbin.v1.RemoveManagerResponse\x12I\n" +
+	"\rRemoveManager\x12\x1f.bobbin.v1.RemoveManagerRequest\x1a .bobbin.v1.RemoveManagerResponse\x12@\n" +
+	"\aRestore\x12\x19.bobbin.v1.RestoreRequest\x1a\x1a.bobbin.v1.RestoreResponse\x12I\n" +
 	"\n" +
 	"IssueToken\x12\x1c.bobbin.v1.IssueTokenRequest\x1a\x1d.bobbin.v1.IssueTokenResponse\x12L\n" +
 	"\vRevokeToken\x12\x1d.bobbin.v1.RevokeTokenRequest\x1a\x1e.bobbin.v1.RevokeTokenResponse\x12I\n" +
@@ -1107,7 +1214,7 @@ func file_bobbin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_bobbin_v1_admin_proto_rawDescData
 }
 
-var file_bobbin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_bobbin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_bobbin_v1_admin_proto_goTypes = []any{
 	(*DrainNodeRequest)(nil),      // 0: bobbin.v1.DrainNodeRequest
 	(*DrainNodeResponse)(nil),     // 1: bobbin.v1.DrainNodeResponse
@@ -1123,25 +1230,27 @@ var file_bobbin_v1_admin_proto_goTypes = []any{
 	(*AddManagerResponse)(nil),    // 11: bobbin.v1.AddManagerResponse
 	(*RemoveManagerRequest)(nil),  // 12: bobbin.v1.RemoveManagerRequest
 	(*RemoveManagerResponse)(nil), // 13: bobbin.v1.RemoveManagerResponse
-	(*Token)(nil),                 // 14: bobbin.v1.Token
-	(*IssueTokenRequest)(nil),     // 15: bobbin.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),    // 16: bobbin.v1.IssueTokenResponse
-	(*RevokeTokenRequest)(nil),    // 17: bobbin.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 18: bobbin.v1.RevokeTokenResponse
-	(*ListTokensRequest)(nil),     // 19: bobbin.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 20: bobbin.v1.ListTokensResponse
-	(*Node)(nil),                  // 21: bobbin.v1.Node
-	(*Resources)(nil),             // 22: bobbin.v1.Resources
-	(*QueueConfig)(nil),           // 23: bobbin.v1.QueueConfig
+	(*RestoreRequest)(nil),        // 14: bobbin.v1.RestoreRequest
+	(*RestoreResponse)(nil),       // 15: bobbin.v1.RestoreResponse
+	(*Token)(nil),                 // 16: bobbin.v1.Token
+	(*IssueTokenRequest)(nil),     // 17: bobbin.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),    // 18: bobbin.v1.IssueTokenResponse
+	(*RevokeTokenRequest)(nil),    // 19: bobbin.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),   // 20: bobbin.v1.RevokeTokenResponse
+	(*ListTokensRequest)(nil),     // 21: bobbin.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 22: bobbin.v1.ListTokensResponse
+	(*Node)(nil),                  // 23: bobbin.v1.Node
+	(*Resources)(nil),             // 24: bobbin.v1.Resources
+	(*QueueConfig)(nil),           // 25: bobbin.v1.QueueConfig
 }
 var file_bobbin_v1_admin_proto_depIdxs = []int32{
-	21, // 0: bobbin.v1.DrainNodeResponse.node:type_name -> bobbin.v1.Node
-	21, // 1: bobbin.v1.UndrainNodeResponse.node:type_name -> bobbin.v1.Node
-	22, // 2: bobbin.v1.ResizeNodeRequest.capacity:type_name -> bobbin.v1.Resources
-	21, // 3: bobbin.v1.ResizeNodeResponse.node:type_name -> bobbin.v1.Node
-	23, // 4: bobbin.v1.ApplyQueuesRequest.queues:type_name -> bobbin.v1.QueueConfig
-	14, // 5: bobbin.v1.IssueTokenResponse.token:type_name -> bobbin.v1.Token
-	14, // 6: bobbin.v1.ListTokensResponse.tokens:type_name -> bobbin.v1.Token
+	23, // 0: bobbin.v1.DrainNodeResponse.node:type_name -> bobbin.v1.Node
+	23, // 1: bobbin.v1.UndrainNodeResponse.node:type_name -> bobbin.v1.Node
+	24, // 2: bobbin.v1.ResizeNodeRequest.capacity:type_name -> bobbin.v1.Resources
+	23, // 3: bobbin.v1.ResizeNodeResponse.node:type_name -> bobbin.v1.Node
+	25, // 4: bobbin.v1.ApplyQueuesRequest.queues:type_name -> bobbin.v1.QueueConfig
+	16, // 5: bobbin.v1.IssueTokenResponse.token:type_name -> bobbin.v1.Token
+	16, // 6: bobbin.v1.ListTokensResponse.tokens:type_name -> bobbin.v1.Token
 	0,  // 7: bobbin.v1.AdminService.DrainNode:input_type -> bobbin.v1.DrainNodeRequest
 	2,  // 8: bobbin.v1.AdminService.UndrainNode:input_type -> bobbin.v1.UndrainNodeRequest
 	4,  // 9: bobbin.v1.AdminService.RemoveNode:input_type -> bobbin.v1.RemoveNodeRequest
@@ -1149,21 +1258,23 @@ var file_bobbin_v1_admin_proto_depIdxs = []int32{
 	8,  // 11: bobbin.v1.AdminService.ApplyQueues:input_type -> bobbin.v1.ApplyQueuesRequest
 	10, // 12: bobbin.v1.AdminService.AddManager:input_type -> bobbin.v1.AddManagerRequest
 	12, // 13: bobbin.v1.AdminService.RemoveManager:input_type -> bobbin.v1.RemoveManagerRequest
-	15, // 14: bobbin.v1.AdminService.IssueToken:input_type -> bobbin.v1.IssueTokenRequest
-	17, // 15: bobbin.v1.AdminService.RevokeToken:input_type -> bobbin.v1.RevokeTokenRequest
-	19, // 16: bobbin.v1.AdminService.ListTokens:input_type -> bobbin.v1.ListTokensRequest
-	1,  // 17: bobbin.v1.AdminService.DrainNode:output_type -> bobbin.v1.DrainNodeResponse
-	3,  // 18: bobbin.v1.AdminService.UndrainNode:output_type -> bobbin.v1.UndrainNodeResponse
-	5,  // 19: bobbin.v1.AdminService.RemoveNode:output_type -> bobbin.v1.RemoveNodeResponse
-	7,  // 20: bobbin.v1.AdminService.ResizeNode:output_type -> bobbin.v1.ResizeNodeResponse
-	9,  // 21: bobbin.v1.AdminService.ApplyQueues:output_type -> bobbin.v1.ApplyQueuesResponse
-	11, // 22: bobbin.v1.AdminService.AddManager:output_type -> bobbin.v1.AddManagerResponse
-	13, // 23: bobbin.v1.AdminService.RemoveManager:output_type -> bobbin.v1.RemoveManagerResponse
-	16, // 24: bobbin.v1.AdminService.IssueToken:output_type -> bobbin.v1.IssueTokenResponse
-	18, // 25: bobbin.v1.AdminService.RevokeToken:output_type -> bobbin.v1.RevokeTokenResponse
-	20, // 26: bobbin.v1.AdminService.ListTokens:output_type -> bobbin.v1.ListTokensResponse
-	17, // [17:27] is the sub-list for method output_type
-	7,  // [7:17] is the sub-list for method input_type
+	14, // 14: bobbin.v1.AdminService.Restore:input_type -> bobbin.v1.RestoreRequest
+	17, // 15: bobbin.v1.AdminService.IssueToken:input_type -> bobbin.v1.IssueTokenRequest
+	19, // 16: bobbin.v1.AdminService.RevokeToken:input_type -> bobbin.v1.RevokeTokenRequest
+	21, // 17: bobbin.v1.AdminService.ListTokens:input_type -> bobbin.v1.ListTokensRequest
+	1,  // 18: bobbin.v1.AdminService.DrainNode:output_type -> bobbin.v1.DrainNodeResponse
+	3,  // 19: bobbin.v1.AdminService.UndrainNode:output_type -> bobbin.v1.UndrainNodeResponse
+	5,  // 20: bobbin.v1.AdminService.RemoveNode:output_type -> bobbin.v1.RemoveNodeResponse
+	7,  // 21: bobbin.v1.AdminService.ResizeNode:output_type -> bobbin.v1.ResizeNodeResponse
+	9,  // 22: bobbin.v1.AdminService.ApplyQueues:output_type -> bobbin.v1.ApplyQueuesResponse
+	11, // 23: bobbin.v1.AdminService.AddManager:output_type -> bobbin.v1.AddManagerResponse
+	13, // 24: bobbin.v1.AdminService.RemoveManager:output_type -> bobbin.v1.RemoveManagerResponse
+	15, // 25: bobbin.v1.AdminService.Restore:output_type -> bobbin.v1.RestoreResponse
+	18, // 26: bobbin.v1.AdminService.IssueToken:output_type -> bobbin.v1.IssueTokenResponse
+	20, // 27: bobbin.v1.AdminService.RevokeToken:output_type -> bobbin.v1.RevokeTokenResponse
+	22, // 28: bobbin.v1.AdminService.ListTokens:output_type -> bobbin.v1.ListTokensResponse
+	18, // [18:29] is the sub-list for method output_type
+	7,  // [7:18] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1182,7 +1293,7 @@ func file_bobbin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_v1_admin_proto_rawDesc), len(file_bobbin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

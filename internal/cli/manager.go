@@ -27,7 +27,7 @@ func managerCommand() *cobra.Command {
 			return err
 		}),
 	}
-	command.AddCommand(managerListCommand(), managerAddCommand(), remove, managerBackupCommand())
+	command.AddCommand(managerListCommand(), managerAddCommand(), remove, managerBackupCommand(), managerRestoreCommand(), managerRecoverCommand())
 	return command
 }
 

@@ -50,6 +50,8 @@ const (
 	// AdminServiceRemoveManagerProcedure is the fully-qualified name of the AdminService's
 	// RemoveManager RPC.
 	AdminServiceRemoveManagerProcedure = "/bobbin.v1.AdminService/RemoveManager"
+	// AdminServiceRestoreProcedure is the fully-qualified name of the AdminService's Restore RPC.
+	AdminServiceRestoreProcedure = "/bobbin.v1.AdminService/Restore"
 	// AdminServiceIssueTokenProcedure is the fully-qualified name of the AdminService's IssueToken RPC.
 	AdminServiceIssueTokenProcedure = "/bobbin.v1.AdminService/IssueToken"
 	// AdminServiceRevokeTokenProcedure is the fully-qualified name of the AdminService's RevokeToken
@@ -68,6 +70,7 @@ type AdminServiceClient interface {
 	ApplyQueues(context.Context, *pb.ApplyQueuesRequest) (*pb.ApplyQueuesResponse, error)
 	AddManager(context.Context, *pb.AddManagerRequest) (*pb.AddManagerResponse, error)
 	RemoveManager(context.Context, *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error)
+	Restore(context.Context, *pb.RestoreRequest) (*pb.RestoreResponse, error)
 	IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error)
 	RevokeToken(context.Context, *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error)
 	ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error)
@@ -126,6 +129,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("RemoveManager")),
 			connect.WithClientOptions(opts...),
 		),
+		restore: connect.NewClient[pb.RestoreRequest, pb.RestoreResponse](
+			httpClient,
+			baseURL+AdminServiceRestoreProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Restore")),
+			connect.WithClientOptions(opts...),
+		),
 		issueToken: connect.NewClient[pb.IssueTokenRequest, pb.IssueTokenResponse](
 			httpClient,
 			baseURL+AdminServiceIssueTokenProcedure,
@@ -156,6 +165,7 @@ type adminServiceClient struct {
 	applyQueues   *connect.Client[pb.ApplyQueuesRequest, pb.ApplyQueuesResponse]
 	addManager    *connect.Client[pb.AddManagerRequest, pb.AddManagerResponse]
 	removeManager *connect.Client[pb.RemoveManagerRequest, pb.RemoveManagerResponse]
+	restore       *connect.Client[pb.RestoreRequest, pb.RestoreResponse]
 	issueToken    *connect.Client[pb.IssueTokenRequest, pb.IssueTokenResponse]
 	revokeToken   *connect.Client[pb.RevokeTokenRequest, pb.RevokeTokenResponse]
 	listTokens    *connect.Client[pb.ListTokensRequest, pb.ListTokensResponse]
@@ -224,6 +234,15 @@ func (c *adminServiceClient) RemoveManager(ctx context.Context, req *pb.RemoveMa
 	return nil, err
 }
 
+// Restore calls bobbin.v1.AdminService.Restore.
+func (c *adminServiceClient) Restore(ctx context.Context, req *pb.RestoreRequest) (*pb.RestoreResponse, error) {
+	response, err := c.restore.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // IssueToken calls bobbin.v1.AdminService.IssueToken.
 func (c *adminServiceClient) IssueToken(ctx context.Context, req *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
 	response, err := c.issueToken.CallUnary(ctx, connect.NewRequest(req))
@@ -260,6 +279,7 @@ type AdminServiceHandler interface {
 	ApplyQueues(context.Context, *pb.ApplyQueuesRequest) (*pb.ApplyQueuesResponse, error)
 	AddManager(context.Context, *pb.AddManagerRequest) (*pb.AddManagerResponse, error)
 	RemoveManager(context.Context, *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error)
+	Restore(context.Context, *pb.RestoreRequest) (*pb.RestoreResponse, error)
 	IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error)
 	RevokeToken(context.Context, *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error)
 	ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error)
@@ -314,6 +334,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("RemoveManager")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceRestoreHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceRestoreProcedure,
+		svc.Restore,
+		connect.WithSchema(adminServiceMethods.ByName("Restore")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceIssueTokenHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceIssueTokenProcedure,
 		svc.IssueToken,
@@ -348,6 +374,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceAddManagerHandler.ServeHTTP(w, r)
 		case AdminServiceRemoveManagerProcedure:
 			adminServiceRemoveManagerHandler.ServeHTTP(w, r)
+		case AdminServiceRestoreProcedure:
+			adminServiceRestoreHandler.ServeHTTP(w, r)
 		case AdminServiceIssueTokenProcedure:
 			adminServiceIssueTokenHandler.ServeHTTP(w, r)
 		case AdminServiceRevokeTokenProcedure:
@@ -389,6 +417,10 @@ func (UnimplementedAdminServiceHandler) AddManager(context.Context, *pb.AddManag
 
 func (UnimplementedAdminServiceHandler) RemoveManager(context.Context, *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.RemoveManager is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Restore(context.Context, *pb.RestoreRequest) (*pb.RestoreResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.Restore is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {

@@ -40,6 +40,7 @@ type Store struct {
 	peers func() []string
 
 	fetches singleflight.Group
+	sound   sync.Map // of the blob.Keys that have matched their digests since the last Reconcile
 	// sweeping keeps a sweep from removing a file between its Touch and the look at it.
 	sweeping sync.RWMutex
 }
@@ -61,6 +62,7 @@ func (s *Store) Put(key blob.Key, content io.Reader) error {
 	case err != nil:
 		return api.Errorf(connect.CodeInternal, "the manager cannot store the artifact: %w", err)
 	}
+	s.sound.Store(key, struct{}{})
 	return nil
 }
 
@@ -73,8 +75,18 @@ func (s *Store) Keep(key blob.Key) (int64, error) {
 	return info.Size, describe(key, err)
 }
 
-// OpenLocal opens this manager's copy, or returns not_found.
+// OpenLocal opens this manager's copy, or returns not_found. A copy that has rotted is removed, and so replaced.
 func (s *Store) OpenLocal(key blob.Key) (*os.File, error) {
+	if _, sound := s.sound.Load(key); !sound {
+		switch err := s.files.Verify(key); {
+		case err == nil:
+			s.sound.Store(key, struct{}{})
+		case errors.Is(err, blob.ErrMismatch):
+			if err := s.files.Remove(key); err != nil {
+				return nil, err
+			}
+		}
+	}
 	file, err := s.files.Open(key)
 	return file, describe(key, err)
 }
@@ -88,7 +100,7 @@ func describe(key blob.Key, err error) error {
 
 // Open opens an artifact of a known size, which it first fetches if this manager lacks it.
 func (s *Store) Open(ctx context.Context, key blob.Key, size int64) (*os.File, error) {
-	if file, err := s.files.Open(key); err == nil {
+	if file, err := s.OpenLocal(key); err == nil {
 		return file, nil
 	}
 	fetched := s.fetches.DoChan(key.Owner+"/"+key.SHA256, func() (any, error) {
@@ -200,6 +212,7 @@ func CopyPath(user, sha256 string) string { return "/v1/copies/" + user + "/arti
 // Reconcile fetches the wanted files, given with their sizes, that this manager
 // lacks, and removes old ones that are not wanted. It returns how many it still lacks.
 func (s *Store) Reconcile(ctx context.Context, wanted map[blob.Key]int64) (int, error) {
+	s.sound.Clear()
 	held, err := s.files.List()
 	if err != nil {
 		return len(wanted), err
