@@ -14,6 +14,8 @@ import (
 	"github.com/bobbin/bobbin/resourcemanager/internal/leader"
 )
 
+const sessionLifetime = 12 * time.Hour
+
 // clientService is what users call.
 type clientService struct{ *Server }
 
@@ -148,4 +150,13 @@ func (s clientService) ListManagers(ctx context.Context, _ *pb.ListManagersReque
 	}
 	slices.SortFunc(response.Managers, func(a, b *pb.Manager) int { return cmp.Compare(a.GetId(), b.GetId()) })
 	return response, callOf(ctx).term.await(ctx, horizon{})
+}
+
+// NewSession keeps the caller's token id, so that revoking that token ends its sessions.
+func (s clientService) NewSession(ctx context.Context, _ *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
+	claims := callOf(ctx).claims
+	if end := time.Now().Add(sessionLifetime); claims.Expires.IsZero() || end.Before(claims.Expires) {
+		claims.Expires = end
+	}
+	return &pb.NewSessionResponse{Token: s.keys.Root.Sign(claims), ExpiresMs: claims.Expires.UnixMilli()}, nil
 }

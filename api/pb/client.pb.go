@@ -964,6 +964,94 @@ func (x *ListManagersResponse) GetManagers() []*Manager {
 	return nil
 }
 
+type NewSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewSessionRequest) Reset() {
+	*x = NewSessionRequest{}
+	mi := &file_bobbin_v1_client_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewSessionRequest) ProtoMessage() {}
+
+func (x *NewSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_v1_client_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewSessionRequest.ProtoReflect.Descriptor instead.
+func (*NewSessionRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_v1_client_proto_rawDescGZIP(), []int{18}
+}
+
+type NewSessionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	ExpiresMs     int64                  `protobuf:"varint,2,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewSessionResponse) Reset() {
+	*x = NewSessionResponse{}
+	mi := &file_bobbin_v1_client_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewSessionResponse) ProtoMessage() {}
+
+func (x *NewSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_v1_client_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewSessionResponse.ProtoReflect.Descriptor instead.
+func (*NewSessionResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_v1_client_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *NewSessionResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *NewSessionResponse) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
 var File_bobbin_v1_client_proto protoreflect.FileDescriptor
 
 const file_bobbin_v1_client_proto_rawDesc = "" +
@@ -1015,11 +1103,16 @@ const file_bobbin_v1_client_proto_rawDesc = "" +
 	"\x06queues\x18\x01 \x03(\v2\x10.bobbin.v1.QueueR\x06queues\"\x15\n" +
 	"\x13ListManagersRequest\"F\n" +
 	"\x14ListManagersResponse\x12.\n" +
-	"\bmanagers\x18\x01 \x03(\v2\x12.bobbin.v1.ManagerR\bmanagers*`\n" +
+	"\bmanagers\x18\x01 \x03(\v2\x12.bobbin.v1.ManagerR\bmanagers\"\x13\n" +
+	"\x11NewSessionRequest\"I\n" +
+	"\x12NewSessionResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x02 \x01(\x03R\texpiresMs*`\n" +
 	"\fReportDetail\x12\x1d\n" +
 	"\x19REPORT_DETAIL_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15REPORT_DETAIL_SUMMARY\x10\x01\x12\x16\n" +
-	"\x12REPORT_DETAIL_FULL\x10\x022\x8a\a\n" +
+	"\x12REPORT_DETAIL_FULL\x10\x022\xd5\a\n" +
 	"\rClientService\x12U\n" +
 	"\x0eNewApplication\x12 .bobbin.v1.NewApplicationRequest\x1a!.bobbin.v1.NewApplicationResponse\x12^\n" +
 	"\x11SubmitApplication\x12#.bobbin.v1.SubmitApplicationRequest\x1a$.bobbin.v1.SubmitApplicationResponse\x12U\n" +
@@ -1033,7 +1126,9 @@ const file_bobbin_v1_client_proto_rawDesc = "" +
 	"\tListNodes\x12\x1b.bobbin.v1.ListNodesRequest\x1a\x1c.bobbin.v1.ListNodesResponse\x12I\n" +
 	"\n" +
 	"ListQueues\x12\x1c.bobbin.v1.ListQueuesRequest\x1a\x1d.bobbin.v1.ListQueuesResponse\x12O\n" +
-	"\fListManagers\x12\x1e.bobbin.v1.ListManagersRequest\x1a\x1f.bobbin.v1.ListManagersResponseB\x8c\x01\n" +
+	"\fListManagers\x12\x1e.bobbin.v1.ListManagersRequest\x1a\x1f.bobbin.v1.ListManagersResponse\x12I\n" +
+	"\n" +
+	"NewSession\x12\x1c.bobbin.v1.NewSessionRequest\x1a\x1d.bobbin.v1.NewSessionResponseB\x8c\x01\n" +
 	"\rcom.bobbin.v1B\vClientProtoP\x01Z)github.com/bobbin/bobbin/api/pb;pb\xa2\x02\x03BXX\xaa\x02\tBobbin.V1\xca\x02\tBobbin\\V1\xe2\x02\x15Bobbin\\V1\\GPBMetadata\xea\x02\n" +
 	"Bobbin::V1b\x06proto3"
 
@@ -1050,7 +1145,7 @@ func file_bobbin_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_bobbin_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_bobbin_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_bobbin_v1_client_proto_goTypes = []any{
 	(ReportDetail)(0),                 // 0: bobbin.v1.ReportDetail
 	(*NewApplicationRequest)(nil),     // 1: bobbin.v1.NewApplicationRequest
@@ -1071,56 +1166,60 @@ var file_bobbin_v1_client_proto_goTypes = []any{
 	(*ListQueuesResponse)(nil),        // 16: bobbin.v1.ListQueuesResponse
 	(*ListManagersRequest)(nil),       // 17: bobbin.v1.ListManagersRequest
 	(*ListManagersResponse)(nil),      // 18: bobbin.v1.ListManagersResponse
-	(*ApplicationSpec)(nil),           // 19: bobbin.v1.ApplicationSpec
-	(*Application)(nil),               // 20: bobbin.v1.Application
-	(*Report)(nil),                    // 21: bobbin.v1.Report
-	(ApplicationState)(0),             // 22: bobbin.v1.ApplicationState
-	(*Cluster)(nil),                   // 23: bobbin.v1.Cluster
-	(*Node)(nil),                      // 24: bobbin.v1.Node
-	(*Queue)(nil),                     // 25: bobbin.v1.Queue
-	(*Manager)(nil),                   // 26: bobbin.v1.Manager
-	(*ListLogsRequest)(nil),           // 27: bobbin.v1.ListLogsRequest
-	(*ReadLogRequest)(nil),            // 28: bobbin.v1.ReadLogRequest
-	(*ListLogsResponse)(nil),          // 29: bobbin.v1.ListLogsResponse
-	(*ReadLogResponse)(nil),           // 30: bobbin.v1.ReadLogResponse
+	(*NewSessionRequest)(nil),         // 19: bobbin.v1.NewSessionRequest
+	(*NewSessionResponse)(nil),        // 20: bobbin.v1.NewSessionResponse
+	(*ApplicationSpec)(nil),           // 21: bobbin.v1.ApplicationSpec
+	(*Application)(nil),               // 22: bobbin.v1.Application
+	(*Report)(nil),                    // 23: bobbin.v1.Report
+	(ApplicationState)(0),             // 24: bobbin.v1.ApplicationState
+	(*Cluster)(nil),                   // 25: bobbin.v1.Cluster
+	(*Node)(nil),                      // 26: bobbin.v1.Node
+	(*Queue)(nil),                     // 27: bobbin.v1.Queue
+	(*Manager)(nil),                   // 28: bobbin.v1.Manager
+	(*ListLogsRequest)(nil),           // 29: bobbin.v1.ListLogsRequest
+	(*ReadLogRequest)(nil),            // 30: bobbin.v1.ReadLogRequest
+	(*ListLogsResponse)(nil),          // 31: bobbin.v1.ListLogsResponse
+	(*ReadLogResponse)(nil),           // 32: bobbin.v1.ReadLogResponse
 }
 var file_bobbin_v1_client_proto_depIdxs = []int32{
-	19, // 0: bobbin.v1.SubmitApplicationRequest.spec:type_name -> bobbin.v1.ApplicationSpec
-	20, // 1: bobbin.v1.SubmitApplicationResponse.application:type_name -> bobbin.v1.Application
+	21, // 0: bobbin.v1.SubmitApplicationRequest.spec:type_name -> bobbin.v1.ApplicationSpec
+	22, // 1: bobbin.v1.SubmitApplicationResponse.application:type_name -> bobbin.v1.Application
 	0,  // 2: bobbin.v1.GetApplicationRequest.report:type_name -> bobbin.v1.ReportDetail
-	20, // 3: bobbin.v1.GetApplicationResponse.application:type_name -> bobbin.v1.Application
-	21, // 4: bobbin.v1.GetApplicationResponse.report:type_name -> bobbin.v1.Report
-	22, // 5: bobbin.v1.ListApplicationsRequest.states:type_name -> bobbin.v1.ApplicationState
-	20, // 6: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
-	20, // 7: bobbin.v1.KillApplicationResponse.application:type_name -> bobbin.v1.Application
-	23, // 8: bobbin.v1.GetClusterResponse.cluster:type_name -> bobbin.v1.Cluster
-	24, // 9: bobbin.v1.ListNodesResponse.nodes:type_name -> bobbin.v1.Node
-	25, // 10: bobbin.v1.ListQueuesResponse.queues:type_name -> bobbin.v1.Queue
-	26, // 11: bobbin.v1.ListManagersResponse.managers:type_name -> bobbin.v1.Manager
+	22, // 3: bobbin.v1.GetApplicationResponse.application:type_name -> bobbin.v1.Application
+	23, // 4: bobbin.v1.GetApplicationResponse.report:type_name -> bobbin.v1.Report
+	24, // 5: bobbin.v1.ListApplicationsRequest.states:type_name -> bobbin.v1.ApplicationState
+	22, // 6: bobbin.v1.ListApplicationsResponse.applications:type_name -> bobbin.v1.Application
+	22, // 7: bobbin.v1.KillApplicationResponse.application:type_name -> bobbin.v1.Application
+	25, // 8: bobbin.v1.GetClusterResponse.cluster:type_name -> bobbin.v1.Cluster
+	26, // 9: bobbin.v1.ListNodesResponse.nodes:type_name -> bobbin.v1.Node
+	27, // 10: bobbin.v1.ListQueuesResponse.queues:type_name -> bobbin.v1.Queue
+	28, // 11: bobbin.v1.ListManagersResponse.managers:type_name -> bobbin.v1.Manager
 	1,  // 12: bobbin.v1.ClientService.NewApplication:input_type -> bobbin.v1.NewApplicationRequest
 	3,  // 13: bobbin.v1.ClientService.SubmitApplication:input_type -> bobbin.v1.SubmitApplicationRequest
 	5,  // 14: bobbin.v1.ClientService.GetApplication:input_type -> bobbin.v1.GetApplicationRequest
 	7,  // 15: bobbin.v1.ClientService.ListApplications:input_type -> bobbin.v1.ListApplicationsRequest
 	9,  // 16: bobbin.v1.ClientService.KillApplication:input_type -> bobbin.v1.KillApplicationRequest
-	27, // 17: bobbin.v1.ClientService.ListLogs:input_type -> bobbin.v1.ListLogsRequest
-	28, // 18: bobbin.v1.ClientService.ReadLog:input_type -> bobbin.v1.ReadLogRequest
+	29, // 17: bobbin.v1.ClientService.ListLogs:input_type -> bobbin.v1.ListLogsRequest
+	30, // 18: bobbin.v1.ClientService.ReadLog:input_type -> bobbin.v1.ReadLogRequest
 	11, // 19: bobbin.v1.ClientService.GetCluster:input_type -> bobbin.v1.GetClusterRequest
 	13, // 20: bobbin.v1.ClientService.ListNodes:input_type -> bobbin.v1.ListNodesRequest
 	15, // 21: bobbin.v1.ClientService.ListQueues:input_type -> bobbin.v1.ListQueuesRequest
 	17, // 22: bobbin.v1.ClientService.ListManagers:input_type -> bobbin.v1.ListManagersRequest
-	2,  // 23: bobbin.v1.ClientService.NewApplication:output_type -> bobbin.v1.NewApplicationResponse
-	4,  // 24: bobbin.v1.ClientService.SubmitApplication:output_type -> bobbin.v1.SubmitApplicationResponse
-	6,  // 25: bobbin.v1.ClientService.GetApplication:output_type -> bobbin.v1.GetApplicationResponse
-	8,  // 26: bobbin.v1.ClientService.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
-	10, // 27: bobbin.v1.ClientService.KillApplication:output_type -> bobbin.v1.KillApplicationResponse
-	29, // 28: bobbin.v1.ClientService.ListLogs:output_type -> bobbin.v1.ListLogsResponse
-	30, // 29: bobbin.v1.ClientService.ReadLog:output_type -> bobbin.v1.ReadLogResponse
-	12, // 30: bobbin.v1.ClientService.GetCluster:output_type -> bobbin.v1.GetClusterResponse
-	14, // 31: bobbin.v1.ClientService.ListNodes:output_type -> bobbin.v1.ListNodesResponse
-	16, // 32: bobbin.v1.ClientService.ListQueues:output_type -> bobbin.v1.ListQueuesResponse
-	18, // 33: bobbin.v1.ClientService.ListManagers:output_type -> bobbin.v1.ListManagersResponse
-	23, // [23:34] is the sub-list for method output_type
-	12, // [12:23] is the sub-list for method input_type
+	19, // 23: bobbin.v1.ClientService.NewSession:input_type -> bobbin.v1.NewSessionRequest
+	2,  // 24: bobbin.v1.ClientService.NewApplication:output_type -> bobbin.v1.NewApplicationResponse
+	4,  // 25: bobbin.v1.ClientService.SubmitApplication:output_type -> bobbin.v1.SubmitApplicationResponse
+	6,  // 26: bobbin.v1.ClientService.GetApplication:output_type -> bobbin.v1.GetApplicationResponse
+	8,  // 27: bobbin.v1.ClientService.ListApplications:output_type -> bobbin.v1.ListApplicationsResponse
+	10, // 28: bobbin.v1.ClientService.KillApplication:output_type -> bobbin.v1.KillApplicationResponse
+	31, // 29: bobbin.v1.ClientService.ListLogs:output_type -> bobbin.v1.ListLogsResponse
+	32, // 30: bobbin.v1.ClientService.ReadLog:output_type -> bobbin.v1.ReadLogResponse
+	12, // 31: bobbin.v1.ClientService.GetCluster:output_type -> bobbin.v1.GetClusterResponse
+	14, // 32: bobbin.v1.ClientService.ListNodes:output_type -> bobbin.v1.ListNodesResponse
+	16, // 33: bobbin.v1.ClientService.ListQueues:output_type -> bobbin.v1.ListQueuesResponse
+	18, // 34: bobbin.v1.ClientService.ListManagers:output_type -> bobbin.v1.ListManagersResponse
+	20, // 35: bobbin.v1.ClientService.NewSession:output_type -> bobbin.v1.NewSessionResponse
+	24, // [24:36] is the sub-list for method output_type
+	12, // [12:24] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name
@@ -1140,7 +1239,7 @@ func file_bobbin_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_v1_client_proto_rawDesc), len(file_bobbin_v1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,11 +2,17 @@ package cli
 
 import (
 	"log/slog"
+	"net/http"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/pb/pbconnect"
 	"github.com/bobbin/bobbin/internal/config"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnrest"
 	"github.com/bobbin/bobbin/resourcemanager"
+	"github.com/bobbin/bobbin/resourcemanager/ui"
 )
 
 func resourceManagerCommand() *cobra.Command {
@@ -20,6 +26,29 @@ func resourceManagerCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		return resourcemanager.Start(manager, resourcemanager.Options{Log: log})
+		routes, err := views(manager)
+		if err != nil {
+			return nil, err
+		}
+		return resourcemanager.Start(manager, resourcemanager.Options{Log: log, Routes: routes})
 	})
+}
+
+// views returns the web UI and YARN's REST API, which call the cluster as any client does, with their caller's token.
+func views(manager config.Manager) (map[string]http.Handler, error) {
+	reach, err := client.ReadConfig([]string{manager.URL}, filepath.Join(manager.CredentialsDir, config.CAFile), "")
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := client.New(reach)
+	if err != nil {
+		return nil, err
+	}
+	pages := ui.Handler(cluster)
+	routes := map[string]http.Handler{ui.Path: pages, "GET /{$}": pages}
+	yarn := yarnrest.New(func(token string) pbconnect.ClientServiceClient { return cluster.WithToken(token) })
+	for _, pattern := range yarnrest.Patterns() {
+		routes[pattern] = yarn
+	}
+	return routes, nil
 }

@@ -54,6 +54,7 @@ func NewRoot() *cobra.Command {
 	add(groupWork, streamingCommand())
 	add(groupWork, shellCommand())
 	add(groupWork, appCommand())
+	add(groupWork, uiCommand())
 	add(groupWork, newCommand())
 	add(groupWork, hadoopHomeCommand())
 

@@ -52,6 +52,7 @@ async function load(method = "GET") {
 }
 
 function arrive() {
+  if (location.pathname === "/") history.replaceState(null, "", `/ui/${location.hash}`);
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token) {
     localStorage.setItem("token", token);

@@ -63,6 +63,9 @@ const (
 	// ClientServiceListManagersProcedure is the fully-qualified name of the ClientService's
 	// ListManagers RPC.
 	ClientServiceListManagersProcedure = "/bobbin.v1.ClientService/ListManagers"
+	// ClientServiceNewSessionProcedure is the fully-qualified name of the ClientService's NewSession
+	// RPC.
+	ClientServiceNewSessionProcedure = "/bobbin.v1.ClientService/NewSession"
 )
 
 // ClientServiceClient is a client for the bobbin.v1.ClientService service.
@@ -79,6 +82,8 @@ type ClientServiceClient interface {
 	ListNodes(context.Context, *pb.ListNodesRequest) (*pb.ListNodesResponse, error)
 	ListQueues(context.Context, *pb.ListQueuesRequest) (*pb.ListQueuesResponse, error)
 	ListManagers(context.Context, *pb.ListManagersRequest) (*pb.ListManagersResponse, error)
+	// NewSession returns a token for a browser. It lasts twelve hours at most, and ends with the caller's own.
+	NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error)
 }
 
 // NewClientServiceClient constructs a client for the bobbin.v1.ClientService service. By default,
@@ -158,6 +163,12 @@ func NewClientServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithSchema(clientServiceMethods.ByName("ListManagers")),
 			connect.WithClientOptions(opts...),
 		),
+		newSession: connect.NewClient[pb.NewSessionRequest, pb.NewSessionResponse](
+			httpClient,
+			baseURL+ClientServiceNewSessionProcedure,
+			connect.WithSchema(clientServiceMethods.ByName("NewSession")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -174,6 +185,7 @@ type clientServiceClient struct {
 	listNodes         *connect.Client[pb.ListNodesRequest, pb.ListNodesResponse]
 	listQueues        *connect.Client[pb.ListQueuesRequest, pb.ListQueuesResponse]
 	listManagers      *connect.Client[pb.ListManagersRequest, pb.ListManagersResponse]
+	newSession        *connect.Client[pb.NewSessionRequest, pb.NewSessionResponse]
 }
 
 // NewApplication calls bobbin.v1.ClientService.NewApplication.
@@ -275,6 +287,15 @@ func (c *clientServiceClient) ListManagers(ctx context.Context, req *pb.ListMana
 	return nil, err
 }
 
+// NewSession calls bobbin.v1.ClientService.NewSession.
+func (c *clientServiceClient) NewSession(ctx context.Context, req *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
+	response, err := c.newSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ClientServiceHandler is an implementation of the bobbin.v1.ClientService service.
 type ClientServiceHandler interface {
 	NewApplication(context.Context, *pb.NewApplicationRequest) (*pb.NewApplicationResponse, error)
@@ -289,6 +310,8 @@ type ClientServiceHandler interface {
 	ListNodes(context.Context, *pb.ListNodesRequest) (*pb.ListNodesResponse, error)
 	ListQueues(context.Context, *pb.ListQueuesRequest) (*pb.ListQueuesResponse, error)
 	ListManagers(context.Context, *pb.ListManagersRequest) (*pb.ListManagersResponse, error)
+	// NewSession returns a token for a browser. It lasts twelve hours at most, and ends with the caller's own.
+	NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error)
 }
 
 // NewClientServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -364,6 +387,12 @@ func NewClientServiceHandler(svc ClientServiceHandler, opts ...connect.HandlerOp
 		connect.WithSchema(clientServiceMethods.ByName("ListManagers")),
 		connect.WithHandlerOptions(opts...),
 	)
+	clientServiceNewSessionHandler := connect.NewUnaryHandlerSimple(
+		ClientServiceNewSessionProcedure,
+		svc.NewSession,
+		connect.WithSchema(clientServiceMethods.ByName("NewSession")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/bobbin.v1.ClientService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ClientServiceNewApplicationProcedure:
@@ -388,6 +417,8 @@ func NewClientServiceHandler(svc ClientServiceHandler, opts ...connect.HandlerOp
 			clientServiceListQueuesHandler.ServeHTTP(w, r)
 		case ClientServiceListManagersProcedure:
 			clientServiceListManagersHandler.ServeHTTP(w, r)
+		case ClientServiceNewSessionProcedure:
+			clientServiceNewSessionHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -439,4 +470,8 @@ func (UnimplementedClientServiceHandler) ListQueues(context.Context, *pb.ListQue
 
 func (UnimplementedClientServiceHandler) ListManagers(context.Context, *pb.ListManagersRequest) (*pb.ListManagersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListManagers is not implemented"))
+}
+
+func (UnimplementedClientServiceHandler) NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.NewSession is not implemented"))
 }
