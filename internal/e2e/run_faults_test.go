@@ -74,6 +74,7 @@ func TestMissingAndCorruptOutputsAreMadeAgain(t *testing.T) {
 }
 
 func TestNodeDiesOrStallsAfterTheMaps(t *testing.T) {
+	t.Parallel()
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "paused": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

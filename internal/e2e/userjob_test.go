@@ -166,6 +166,9 @@ func (j *steeredJob) succeeds(want map[string]int64) {
 	}
 	expectEntries(j.T, filepath.Dir(j.output), "out")
 	report := j.status().GetReport()
+	if len(report.GetPhases()) != 2 {
+		j.Fatalf("the status is %v", j.status())
+	}
 	counters := map[string]int64{}
 	for _, counter := range report.GetCounters() {
 		counters[counter.GetName()] = counter.GetValue()
