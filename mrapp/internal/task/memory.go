@@ -2,9 +2,12 @@ package task
 
 import (
 	"cmp"
+	"context"
 	"os"
-	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -33,19 +36,38 @@ func planMemory(t *engine.Task, program *engine.Program) int {
 		if t.Reducers > 0 {
 			heap -= budget
 		}
-		tuneCollector(max(heap, 16<<20))
+		tuneCollector(t.Context(), max(heap, 16<<20), int64(own))
 	}
 	return int(budget)
 }
 
 // tuneCollector collects seldom, since the live heap is usually tiny, but harder near the limit.
 // What the user set in the environment stands.
-func tuneCollector(heapLimit int64) {
+func tuneCollector(ctx context.Context, heapLimit, most int64) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit)
+		go followHeap(ctx, heapLimit, most)
+	}
+}
+
+// followHeap raises the limit for a job whose own data outgrows its share, such as a join that
+// holds a table and emits little. Under a limit below the live heap, the collector would never rest.
+func followHeap(ctx context.Context, limit, most int64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for tick := time.Tick(500 * time.Millisecond); limit < most; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		metrics.Read(live)
+		if need := min(int64(live[0].Value.Uint64())*5/4, most); need > limit {
+			limit = need
+			debug.SetMemoryLimit(limit)
+		}
 	}
 }
 
@@ -58,10 +80,7 @@ func countProcess(t *engine.Task) {
 	cpu := self.Utime.Nano() + self.Stime.Nano() + children.Utime.Nano() + children.Stime.Nano()
 	t.Count(engine.CPUMilliseconds, time.Duration(cpu).Milliseconds())
 
-	peak := self.Maxrss
-	if runtime.GOOS == "linux" {
-		peak <<= 10
-	}
+	peak := peakMemory()
 	t.Count(engine.PhysicalMemoryBytes, peak)
 	if t.Kind == engine.Map {
 		t.Count(engine.MapPeakMemory, peak)
@@ -71,4 +90,14 @@ func countProcess(t *engine.Task) {
 	var collector debug.GCStats
 	debug.ReadGCStats(&collector)
 	t.Count(engine.GCTimeMillis, collector.PauseTotal.Milliseconds())
+}
+
+// peakMemory returns the most bytes that have been resident, or 0 if the system does not say.
+// Getrusage will not do: its peak starts from that of the process that started this one.
+func peakMemory() int64 {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	number, _, _ := strings.Cut(rest, "kB")
+	kib, _ := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+	return kib << 10
 }
