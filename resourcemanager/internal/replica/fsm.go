@@ -113,21 +113,23 @@ func (r *Replica) compact(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if r.fsm.bytes.Load() < snapshotBytes && r.fsm.entries.Load() < snapshotEntries {
+		bytes, entries := r.fsm.bytes.Load(), r.fsm.entries.Load()
+		if bytes < snapshotBytes && entries < snapshotEntries {
 			continue
 		}
-		if err := r.Compact(ctx); err != nil && ctx.Err() == nil {
+		keep := min(max(trailingBytes*entries/max(bytes, 1), cachedEntries), trailingEntries)
+		if err := r.Compact(ctx, keep); err != nil && ctx.Err() == nil {
 			r.config.Log.Error("cannot take a snapshot", "error", err)
 			pause(ctx, 5*time.Second)
 		}
 	}
 }
 
-// Compact takes a snapshot now, and keeps only the end of the log.
-func (r *Replica) Compact(ctx context.Context) error {
+// Compact takes a snapshot now, and keeps only the last entries of the log, at least one.
+func (r *Replica) Compact(ctx context.Context, keep uint64) error {
 	bytes, entries := r.fsm.bytes.Load(), r.fsm.entries.Load()
 	options := r.raft.ReloadableConfig()
-	options.TrailingLogs = min(max(trailingBytes*entries/max(bytes, 1), cachedEntries), trailingEntries)
+	options.TrailingLogs = keep
 	if err := r.raft.ReloadConfig(options); err != nil {
 		return err
 	}
