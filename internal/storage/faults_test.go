@@ -179,10 +179,13 @@ func TestACommitAtAnyStepOfACleanupIsWholeOrAbsent(t *testing.T) {
 	atEveryStep(t, func(s *site, reached func() bool) {
 		j := s.claim("job")
 		committer := s.ready(j, 1)
-		store, end := s.gated(pause(reached, func() { _ = committer.Commit(s.Context(), allTasks) }))
+		var committed atomic.Bool
+		store, end := s.gated(pause(reached, func() { committed.Store(committer.Commit(s.Context(), allTasks) == nil) }))
 		defer end()
 		s.ok(store.Cleanup(s.Context(), j.Output))
-		s.wholeOrAbsent(j)
+		if !s.wholeOrAbsent(j) && committed.Load() {
+			s.Fatal("the commit succeeded, but there is no output")
+		}
 	})
 }
 
