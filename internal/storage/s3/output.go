@@ -70,6 +70,10 @@ func (o *output) owns(ctx context.Context, name string) (bool, error) {
 }
 
 func (o *output) Claim(ctx context.Context) error {
+	// Clean-up needs this right, which policies often lack; better to learn so now than at the job's end.
+	if _, err := o.bucket.uploads(ctx, o.prefix); err != nil {
+		return fmt.Errorf("list open uploads (s3:ListBucketMultipartUploads): %w", err)
+	}
 	return o.bucket.put(ctx, o.masterKey(0), nil, o.bucket.options())
 }
 
