@@ -9,9 +9,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-seaweedfs_version=4.18
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin
-weed=$cache/seaweedfs-$seaweedfs_version/bin/weed
+weed=$(scripts/lib/conda.sh seaweedfs=4.18)/bin/weed
+classpath=$(scripts/lib/hadoop.sh)
 work=$(mktemp -d)
 servers=()
 
@@ -21,15 +20,6 @@ stop_servers() {
 	rm -rf "$work"
 }
 trap stop_servers EXIT
-
-install_seaweedfs() {
-	local conda
-	if ! conda=$(type -P micromamba || type -P mamba || type -P conda); then
-		echo "$0: SeaweedFS comes from conda-forge; install micromamba, mamba or conda" >&2
-		exit 1
-	fi
-	"$conda" create --quiet --yes --prefix "${weed%/bin/weed}" --override-channels --channel conda-forge "seaweedfs=$seaweedfs_version"
-}
 
 # free_ports prints the first of eight ports in a row that no socket has, below the range that the kernel hands out.
 free_ports() {
@@ -88,8 +78,6 @@ await() {
 	done
 }
 
-[[ -x $weed ]] || install_seaweedfs
-classpath=$(scripts/lib/hadoop.sh)
 start_s3
 start_hdfs
 await s3 "${servers[0]}" make_bucket
