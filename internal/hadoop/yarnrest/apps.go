@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnid"
+	"github.com/bobbin/bobbin/resourcemanager/ui"
 )
 
 type appInfo struct {
@@ -48,7 +49,7 @@ func (r *request) describeApp(app *pb.Application) appInfo {
 	info := appInfo{
 		ID: yarnid.Application(id), User: app.GetUser(), Name: app.GetName(), Queue: app.GetQueue(),
 		State: yarnid.State(app.GetState()), FinalStatus: yarnid.FinalStatus(app.GetState()), Progress: 100 * app.GetProgress(),
-		TrackingUI: "ApplicationMaster", TrackingURL: scheme + "://" + r.Host + root + "/apps/" + yarnid.Application(id),
+		TrackingUI: "ApplicationMaster", TrackingURL: scheme + "://" + r.Host + ui.Path + "apps/" + app.GetId(),
 		Diagnostics: diagnostics(app), ClusterID: id.Epoch * 1000, ApplicationType: yarnid.Type(app),
 		ApplicationTags: strings.Join(app.GetTags(), ","), Priority: app.GetPriority(),
 		StartedTime: app.GetSubmittedMs(), LaunchTime: app.GetStartedMs(), FinishedTime: app.GetFinishedMs(),
