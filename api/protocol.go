@@ -26,6 +26,7 @@ const (
 	PathFiles     = "/v1/files"
 	PathBackup    = "/v1/backup"
 	PathMetrics   = "/metrics"
+	PathTargets   = "/v1/targets" // Prometheus's HTTP service discovery
 	PathHealth    = "/healthz"
 	PathReady     = "/readyz"
 )

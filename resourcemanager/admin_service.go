@@ -72,9 +72,12 @@ func (s adminService) IssueToken(ctx context.Context, request *pb.IssueTokenRequ
 	case lifetime > 0: // Tokens count whole seconds, and last at least as long as was asked.
 		claims.Expires = time.Now().Add(time.Duration(lifetime)*time.Millisecond + time.Second).Truncate(time.Second)
 	}
-	if request.GetJoin() {
-		if claims.Kind = auth.Join; claims.Subject != "" || claims.Admin {
-			return nil, api.Errorf(connect.CodeInvalidArgument, "a join token has no user, and is no administrator's")
+	if request.GetJoin() || request.GetMonitor() {
+		if claims.Kind = auth.Join; request.GetMonitor() {
+			claims.Kind = auth.Monitor
+		}
+		if claims.Subject != "" || claims.Admin || request.GetJoin() == request.GetMonitor() {
+			return nil, api.Errorf(connect.CodeInvalidArgument, "a %s token has no user and no other power", claims.Kind)
 		}
 	} else if err := api.CheckName("user", claims.Subject); err != nil {
 		return nil, refuseArgument(err)

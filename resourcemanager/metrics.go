@@ -1,6 +1,8 @@
 package resourcemanager
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -145,19 +147,26 @@ func (g gauges) queue(queue *pb.Queue) {
 	pending.set("bobbin_queue_applications", applications, float64(queue.GetPendingApplications()))
 }
 
+const shortToken = 8 * 24 * time.Hour
+
 func (g gauges) tokens(tokens []*pb.Token) {
 	soonest := map[string]int64{}
 	for _, token := range tokens {
 		kind := "user"
 		if token.GetJoin() {
 			kind = "join"
+		} else if token.GetMonitor() {
+			kind = "monitor"
 		}
-		if expires := token.GetExpiresMs(); expires != 0 && !token.GetRevoked() && (soonest[kind] == 0 || expires < soonest[kind]) {
+		// A token that has expired, or was never meant to last, must not hide the next one that matters.
+		expires := token.GetExpiresMs()
+		lasting := expires > time.Now().UnixMilli() && expires-token.GetIssuedMs() > shortToken.Milliseconds()
+		if lasting && !token.GetRevoked() && (soonest[kind] == 0 || expires < soonest[kind]) {
 			soonest[kind] = expires
 		}
 	}
 	for kind, expires := range soonest {
 		g.with("kind", kind).set("bobbin_token_expiry_timestamp_seconds",
-			"The earliest expiry of a token that is not revoked. Revoke a token once it has been replaced.", float64(expires)/1000)
+			"The earliest expiry among the valid tokens that last over eight days. Revoke a token once it has been replaced.", float64(expires)/1000)
 	}
 }

@@ -75,6 +75,7 @@ func (s *Server) handler(extra map[string]http.Handler) http.Handler {
 	route("PUT "+artifact.CopyPath("{user}", "{sha256}"), manager, s.takeCopy)
 	route("PUT "+api.UserArtifactPath("{user}", "{sha256}"), admin, s.atLeader(s.pinArtifact))
 	route("GET "+api.PathBackup, admin, s.atLeader(s.serveBackup))
+	route("GET "+api.PathTargets, access{kind: auth.Monitor}, s.atLeader(s.serveTargets))
 
 	serve.Monitor(mux, s.metrics.registry, s.ready)
 	for pattern, handler := range extra {
@@ -138,7 +139,8 @@ func (t *term) admit(ctx context.Context, claims auth.Claims) error {
 }
 
 func describeToken(claims auth.Claims) *pb.Token {
-	token := &pb.Token{Id: claims.ID, User: claims.Subject, Administrator: claims.Admin, Join: claims.Kind == auth.Join, IssuedMs: time.Now().UnixMilli()}
+	token := &pb.Token{Id: claims.ID, User: claims.Subject, Administrator: claims.Admin, IssuedMs: time.Now().UnixMilli()}
+	token.Join, token.Monitor = claims.Kind == auth.Join, claims.Kind == auth.Monitor
 	if !claims.Expires.IsZero() {
 		token.ExpiresMs = claims.Expires.UnixMilli()
 	}

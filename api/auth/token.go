@@ -22,6 +22,7 @@ type Kind string
 const (
 	User    Kind = "user"    // the user's name
 	Join    Kind = "join"    // no subject
+	Monitor Kind = "monitor" // no subject
 	Node    Kind = "node"    // the node's name
 	Manager Kind = "manager" // the manager's id
 	Master  Kind = "master"  // an api.AttemptID
@@ -30,8 +31,9 @@ const (
 
 // The ids of the tokens that set-up writes before any manager runs.
 const (
-	FoundingAdminID = "founding-admin"
-	FoundingJoinID  = "founding-join"
+	FoundingAdminID   = "founding-admin"
+	FoundingJoinID    = "founding-join"
+	FoundingMonitorID = "founding-monitor"
 )
 
 // Claims is what a token says of its holder.

@@ -743,11 +743,11 @@ func (x *RestoreResponse) GetInterrupted() uint32 {
 	return 0
 }
 
-// Token describes a user's or a join token, without its secret part.
+// Token describes a user's, a join or a monitor token, without its secret part.
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Empty for a join token.
+	// Empty for a join or a monitor token.
 	User          string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	Administrator bool   `protobuf:"varint,3,opt,name=administrator,proto3" json:"administrator,omitempty"`
 	Join          bool   `protobuf:"varint,4,opt,name=join,proto3" json:"join,omitempty"`
@@ -755,6 +755,7 @@ type Token struct {
 	// 0 means never.
 	ExpiresMs     int64 `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
 	Revoked       bool  `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Monitor       bool  `protobuf:"varint,8,opt,name=monitor,proto3" json:"monitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -838,13 +839,22 @@ func (x *Token) GetRevoked() bool {
 	return false
 }
 
+func (x *Token) GetMonitor() bool {
+	if x != nil {
+		return x.Monitor
+	}
+	return false
+}
+
 type IssueTokenRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
 	Administrator bool                   `protobuf:"varint,2,opt,name=administrator,proto3" json:"administrator,omitempty"`
 	Join          bool                   `protobuf:"varint,3,opt,name=join,proto3" json:"join,omitempty"`
 	// 0 means that it never expires.
-	LifetimeMs    int64 `protobuf:"varint,4,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	LifetimeMs int64 `protobuf:"varint,4,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	// A monitor token opens only GET /v1/targets, the list of daemons for Prometheus.
+	Monitor       bool `protobuf:"varint,5,opt,name=monitor,proto3" json:"monitor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -905,6 +915,13 @@ func (x *IssueTokenRequest) GetLifetimeMs() int64 {
 		return x.LifetimeMs
 	}
 	return 0
+}
+
+func (x *IssueTokenRequest) GetMonitor() bool {
+	if x != nil {
+		return x.Monitor
+	}
+	return false
 }
 
 type IssueTokenResponse struct {
@@ -1156,7 +1173,7 @@ const file_bobbin_v1_admin_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\tR\x05state\"W\n" +
 	"\x0fRestoreResponse\x12\"\n" +
 	"\fapplications\x18\x01 \x01(\rR\fapplications\x12 \n" +
-	"\vinterrupted\x18\x02 \x01(\rR\vinterrupted\"\xbb\x01\n" +
+	"\vinterrupted\x18\x02 \x01(\rR\vinterrupted\"\xd5\x01\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12$\n" +
@@ -1165,13 +1182,15 @@ const file_bobbin_v1_admin_proto_rawDesc = "" +
 	"\tissued_ms\x18\x05 \x01(\x03R\bissuedMs\x12\x1d\n" +
 	"\n" +
 	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x12\x18\n" +
-	"\arevoked\x18\a \x01(\bR\arevoked\"\x82\x01\n" +
+	"\arevoked\x18\a \x01(\bR\arevoked\x12\x18\n" +
+	"\amonitor\x18\b \x01(\bR\amonitor\"\x9c\x01\n" +
 	"\x11IssueTokenRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12$\n" +
 	"\radministrator\x18\x02 \x01(\bR\radministrator\x12\x12\n" +
 	"\x04join\x18\x03 \x01(\bR\x04join\x12\x1f\n" +
 	"\vlifetime_ms\x18\x04 \x01(\x03R\n" +
-	"lifetimeMs\"T\n" +
+	"lifetimeMs\x12\x18\n" +
+	"\amonitor\x18\x05 \x01(\bR\amonitor\"T\n" +
 	"\x12IssueTokenResponse\x12&\n" +
 	"\x05token\x18\x01 \x01(\v2\x10.bobbin.v1.TokenR\x05token\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"$\n" +

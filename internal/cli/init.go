@@ -23,7 +23,8 @@ func initCommand() *cobra.Command {
 		Use:   "init --dir DIR --manager HOST[:PORT]...",
 		Short: "Write the credentials and configuration of a new cluster",
 		Long: "Write the CA, tokens and configuration of a new cluster: a directory for each manager, one\n" +
-			"for all nodes, one for the cluster's owner and one for other users. Each holds only what its role needs.\n\n" +
+			"for all nodes, one for the cluster's owner, one for other users and one for Prometheus. Each holds\n" +
+			"only what its role needs.\n\n" +
 			"A manager serves its API on PORT (default 7070) and Raft on the next port. Everything uses TLS,\n" +
 			"except the API of managers that are all on loopback.",
 		Example: "  bobbin init --dir setup --manager m1.example.com --manager m2.example.com --manager m3.example.com",
@@ -112,6 +113,11 @@ func writePlan(plan config.Plan, dir, state string) error {
 	files.Add("node", plan.Node(config.Node{StateDir: filepath.Join(state, "node")}))
 	files.Add("client", plan.Client())
 	files.Add("users", plan.Users())
+	monitoring, err := plan.Prometheus()
+	if err != nil {
+		return err
+	}
+	files.Add("prometheus", monitoring)
 	return files.Write(dir)
 }
 
@@ -122,10 +128,11 @@ func printPlan(command *cobra.Command, plan config.Plan, dir string) error {
 		host, _, _ := net.SplitHostPort(founder.RaftAddress)
 		rows = append(rows, []string{path, host, "bobbin resourcemanager --config " + filepath.Join(path, config.ManagerFile)})
 	}
-	node, client := filepath.Join(dir, "node"), filepath.Join(dir, "client")
+	node, client, monitoring := filepath.Join(dir, "node"), filepath.Join(dir, "client"), filepath.Join(dir, "prometheus")
 	return printTable(command, append(rows,
 		[]string{node, "every node", "bobbin nodemanager --config " + filepath.Join(node, config.NodeFile)},
 		[]string{client, plan.Owner + "'s ~/.config/bobbin", "bobbin node list --cluster " + client},
 		[]string{filepath.Join(dir, "users"), "/etc/bobbin, where users log in", "bobbin token issue USER"},
+		[]string{monitoring, "your Prometheus", "prometheus --config.file " + filepath.Join(monitoring, config.PrometheusFile)},
 	))
 }

@@ -38,8 +38,8 @@ func tokenCommand() *cobra.Command {
 
 func tokenIssueCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "issue USER | --join",
-		Short: "Print a new token for a user, or for nodes to join with",
+		Use:   "issue USER | --join | --monitor",
+		Short: "Print a new token for a user, for nodes to join with, or for Prometheus",
 		Long:  "Print a new token, alone on stdout. It cannot be shown again. USER is the user's account on the nodes.",
 		Example: "  bobbin token issue etl --dir etl-client    # a directory for the user's ~/.config/bobbin\n" +
 			"  bobbin token issue --join > join.token",
@@ -49,18 +49,19 @@ func tokenIssueCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&request.Administrator, "admin", false, "the user may administer the cluster, and see and kill every application")
 	flags.BoolVar(&request.Join, "join", false, "a token with which any number of nodes can join")
+	flags.BoolVar(&request.Monitor, "monitor", false, "a token with which Prometheus can list the daemons, and do nothing else")
 	flags.Var(&lifetime, "lifetime", "how long the token lasts; 0 is for ever")
 	dir := flags.String("dir", "", "write a whole client configuration into the new `DIR` instead")
-	command.MarkFlagsMutuallyExclusive("join", "admin")
-	command.MarkFlagsMutuallyExclusive("join", "dir")
+	command.MarkFlagsMutuallyExclusive("join", "monitor", "admin")
+	command.MarkFlagsMutuallyExclusive("join", "monitor", "dir")
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-		if request.Join == (len(args) == 1) {
-			return console.Usagef("name a user, or give --join")
+		if (request.Join || request.Monitor) == (len(args) == 1) {
+			return console.Usagef("name a user, or give --join or --monitor")
 		}
 		if entries, _ := os.ReadDir(*dir); len(entries) > 0 {
 			return fmt.Errorf("%s is not empty; choose a new directory", *dir)
 		}
-		if !request.Join {
+		if len(args) == 1 {
 			request.User = args[0]
 		}
 		request.LifetimeMs = time.Duration(lifetime).Milliseconds()
@@ -97,6 +98,8 @@ func viewToken(token *pb.Token) tokenView {
 	view := tokenView{token.GetId(), token.GetUser(), "user", "valid", viewTime(token.GetIssuedMs()), viewTime(token.GetExpiresMs())}
 	if token.GetJoin() {
 		view.Kind = "join"
+	} else if token.GetMonitor() {
+		view.Kind = "monitor"
 	} else if token.GetAdministrator() {
 		view.Kind = "admin"
 	}

@@ -2,17 +2,21 @@ package config
 
 import (
 	"fmt"
+	"net/url"
 	"os/user"
 
 	"github.com/bobbin/bobbin/api"
+	"github.com/bobbin/bobbin/api/auth"
 	"github.com/bobbin/bobbin/api/client"
 	"github.com/bobbin/bobbin/api/tomlfile"
+	"github.com/bobbin/bobbin/packaging/prometheus"
 )
 
 // The names that set-up gives its files.
 const (
 	ManagerFile    = "manager.toml"
 	NodeFile       = "node.toml"
+	PrometheusFile = "prometheus.yml"
 	adminTokenFile = "admin.token"
 	joinTokenFile  = "join.token"
 )
@@ -76,6 +80,25 @@ func (p Plan) Users() Files {
 		client.FileName: TOML(client.File{Version: tomlfile.Version, Managers: p.urls(), CAFile: CAFile, TokenFile: "~/.config/bobbin/token"}),
 		CAFile:          Public(p.Credentials.Authority.CertificatePEM()),
 	}
+}
+
+// Prometheus returns a directory from which a Prometheus watches the cluster.
+func (p Plan) Prometheus() (Files, error) {
+	var managers []*url.URL
+	for _, text := range p.urls() {
+		manager, err := client.ParseURL(text)
+		if err != nil {
+			return nil, err
+		}
+		managers = append(managers, manager)
+	}
+	token := p.Credentials.Root.Sign(auth.Claims{Kind: auth.Monitor, ID: auth.FoundingMonitorID})
+	return Files{
+		PrometheusFile:        Public([]byte(prometheus.Config(managers, CAFile))),
+		prometheus.AlertsFile: Public([]byte(prometheus.Alerts)),
+		prometheus.TokenFile:  Secret([]byte(token + "\n")),
+		CAFile:                Public(p.Credentials.Authority.CertificatePEM()),
+	}, nil
 }
 
 // ClientFiles returns a directory that --cluster can name.

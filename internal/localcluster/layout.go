@@ -98,6 +98,11 @@ func create(dir string, shape Shape) error {
 			Name: name, URL: scheme + address, StateDir: "state", CPU: shape.NodeCPU, Memory: shape.NodeMemory,
 		}))
 	}
+	monitoring, err := plan.Prometheus()
+	if err != nil {
+		return err
+	}
+	files.Add("prometheus", monitoring)
 	last := plan.Client()
 	marker := config.Files{client.FileName: last[client.FileName]}
 	delete(last, client.FileName)

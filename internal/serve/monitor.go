@@ -17,8 +17,8 @@ func NewRegistry(role string) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
-		Name: "bobbin_build_info", Help: "Always 1; the labels give the daemon's role and version.",
-		ConstLabels: prometheus.Labels{"role": role, "version": api.Version},
+		Name: "bobbin_build_info", Help: "Always 1; the labels give the kind of daemon and its version.",
+		ConstLabels: prometheus.Labels{"daemon": role, "version": api.Version},
 	}).Set(1)
 	return registry
 }
