@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -60,7 +61,7 @@ func TestShellBringsBackOutputAndStatus(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	c.Bobbin(t, "shell", "sh", "-c", "echo $((6*7)) >&2; exit 7").Expect(t, 7, "42\n", "rank 0 on node n", "status 7")
-	c.Bobbin(t, "shell", "no-such-program").Expect(t, 1, "no-such-program")
+	c.Bobbin(t, "shell", "no-such-program").Expect(t, 127, `"no-such-program" was not found`)
 	if got := c.Output(t, "shell", "--retries", "2", "sh", "-c", `echo $BOBBIN_TRY; [ $BOBBIN_TRY = 3 ]`); !slices.Equal(sortedLines(got), []string{"1", "2", "3"}) {
 		t.Errorf("got %q", got)
 	}
@@ -68,15 +69,15 @@ func TestShellBringsBackOutputAndStatus(t *testing.T) {
 
 func TestShellShipsFilesAndSecrets(t *testing.T) {
 	t.Parallel()
-	c, dir := Shared(t), t.TempDir()
+	c, dir, password := Shared(t), t.TempDir(), rand.Text()
 	writeFile(t, filepath.Join(dir, "lib", "deep", "word"), "shipped\n")
 	script := writeFile(t, filepath.Join(dir, "script.sh"), "#!/bin/sh\ncat data/deep/word; echo $PASSWORD$UNSHIPPED\n")
 	command := c.Command(t, Program(t), "shell", "--file", script, "--file", dir+"/lib#data", "--secret", "PASSWORD", "script.sh")
-	command.Env = append(command.Env, "PASSWORD=correct-horse", "UNSHIPPED=leak")
-	if got := Run(t, command).Expect(t, 0).Stdout; got != "shipped\ncorrect-horse\n" {
+	command.Env = append(command.Env, "PASSWORD="+password, "UNSHIPPED=leak")
+	if got := Run(t, command).Expect(t, 0).Stdout; got != "shipped\n"+password+"\n" {
 		t.Errorf("got %q", got)
 	}
-	if found := Run(t, exec.Command("grep", "-rlsD", "skip", "correct-horse", c.Dir+"/managers")); found.Stdout != "" {
+	if found := Run(t, exec.Command("grep", "-rlsD", "skip", password, c.Dir)); found.Stdout != "" {
 		t.Errorf("the secret is stored in plain text: %s", found)
 	}
 }
