@@ -339,7 +339,10 @@ type UpdateAsksRequest struct {
 	// Each replaces the ask with its id.
 	Asks []*Ask `protobuf:"bytes,2,rep,name=asks,proto3" json:"asks,omitempty"`
 	// Containers to stop, or grants to give back. Each still ends in an Exit.
-	Release       []string `protobuf:"bytes,3,rep,name=release,proto3" json:"release,omitempty"`
+	Release []string `protobuf:"bytes,3,rep,name=release,proto3" json:"release,omitempty"`
+	// The latest session that the master has seen, or 0. The leader of an earlier one answers
+	// unavailable: it has been deposed without knowing, and what it took would be lost.
+	Session       uint64 `protobuf:"varint,4,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +396,13 @@ func (x *UpdateAsksRequest) GetRelease() []string {
 		return x.Release
 	}
 	return nil
+}
+
+func (x *UpdateAsksRequest) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
 }
 
 type UpdateAsksResponse struct {
@@ -1102,11 +1112,12 @@ const file_bobbin_v1_master_proto_rawDesc = "" +
 	"nodeLabels\x1a=\n" +
 	"\x0fNodeLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"m\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x01\n" +
 	"\x11UpdateAsksRequest\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\"\n" +
 	"\x04asks\x18\x02 \x03(\v2\x0e.bobbin.v1.AskR\x04asks\x12\x18\n" +
-	"\arelease\x18\x03 \x03(\tR\arelease\"\x14\n" +
+	"\arelease\x18\x03 \x03(\tR\arelease\x12\x18\n" +
+	"\asession\x18\x04 \x01(\x04R\asession\"\x14\n" +
 	"\x12UpdateAsksResponse\"d\n" +
 	"\vPollRequest\x12\"\n" +
 	"\facknowledged\x18\x01 \x01(\x04R\facknowledged\x12\x18\n" +

@@ -107,7 +107,7 @@ func (l *Ledger) Update() *pb.UpdateAsksRequest {
 		return nil
 	}
 	l.sequence++
-	request := &pb.UpdateAsksRequest{Sequence: l.sequence, Release: l.unsentReleases[:releases:releases]}
+	request := &pb.UpdateAsksRequest{Sequence: l.sequence, Session: l.session, Release: l.unsentReleases[:releases:releases]}
 	for _, id := range l.unsentAsks[:asks] {
 		l.asks[id].unsent = false
 		request.Asks = append(request.Asks, l.asks[id].wire)

@@ -1,8 +1,11 @@
 package sim
 
 import (
-	"errors"
 	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/bobbin/bobbin/api"
 )
 
 const (
@@ -12,7 +15,7 @@ const (
 )
 
 // errUnavailable makes a caller try again.
-var errUnavailable = errors.New("the leader is unavailable")
+var errUnavailable = api.Errorf(connect.CodeUnavailable, "there is no leader here")
 
 func (w *world) latency() time.Duration {
 	if w.unlucky(w.lossiness) {
@@ -56,7 +59,7 @@ func call[R any](w *world, caller *process, serve func(*manager, answer[R]), don
 	w.after(w.latency(), func() {
 		arrive(func(result R, err error) {
 			switch {
-			case errors.Is(err, errUnavailable):
+			case err != nil && api.Code(err) == connect.CodeUnavailable:
 				retry(retryPause)
 			case w.lost():
 				retry(giveUpAfter)

@@ -97,6 +97,9 @@ func (l *Leader) UpdateAsks(id api.AttemptID, request *pb.UpdateAsksRequest) err
 	if err != nil {
 		return err
 	}
+	if request.GetSession() > l.Session() {
+		return api.Errorf(connect.CodeUnavailable, "the master has heard from a later leader than this one")
+	}
 	release, err := ownContainers(id, request.GetRelease())
 	if err != nil {
 		return err
