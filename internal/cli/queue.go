@@ -58,7 +58,7 @@ func queueListCommand() *cobra.Command {
 		Example: "  bobbin queue list\n  bobbin queue list --toml > queues.toml",
 	}
 	asJSON := jsonFlag(command)
-	asTOML := command.Flags().Bool("toml", false, "print a file that `queue apply` takes")
+	asTOML := command.Flags().Bool("toml", false, "print them as a file to apply")
 	command.MarkFlagsMutuallyExclusive("json", "toml")
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
 		answer, err := c.ListQueues(command.Context(), &pb.ListQueuesRequest{})
