@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	nodesPerConnection = 1000
+	// nodesPerConnection is modest because the server looks through all of a connection's streams for each frame that it writes.
+	nodesPerConnection = 100
 	// heartbeatSlices spreads the nodes' heartbeats over their interval.
 	heartbeatSlices = 50
 )
@@ -36,7 +37,7 @@ func (l *load) inParallel(count int, work func(context.Context, int) error) erro
 }
 
 // Nothing ever calls a simulated node, so its URL only has to be well formed.
-func nodeURL(name string) string { return "http://127.0.0.1:1/" + name }
+const nodeURL = "http://127.0.0.1:1"
 
 func nodeName(i int) string { return fmt.Sprint("sim", i) }
 
@@ -47,7 +48,7 @@ func (l *load) startNodes() error {
 	}
 	tracker, tokens := l.client.WithToken(issued.GetSecret()).Tracker(), make([]string, l.nodeCount)
 	err = l.inParallel(l.nodeCount, func(ctx context.Context, i int) error {
-		joined, err := tracker.Join(ctx, &pb.JoinRequest{Name: nodeName(i), Identity: fmt.Sprintf("%032d", i), Url: nodeURL(nodeName(i))})
+		joined, err := tracker.Join(ctx, &pb.JoinRequest{Name: nodeName(i), Identity: fmt.Sprintf("%032d", i), Url: nodeURL})
 		tokens[i] = joined.GetToken()
 		return err
 	})
@@ -70,7 +71,7 @@ func (l *load) startNodes() error {
 		}
 		l.nodes[nodeName(i)], all = n, append(all, n)
 		err = n.send(&pb.NodeMessage{Status: &pb.NodeStatus{}, Hello: &pb.Hello{
-			Url: nodeURL(nodeName(i)), Rack: fmt.Sprint("rack", i/40), Version: api.Version, Platform: "linux/amd64", Isolation: "sampling",
+			Url: nodeURL, Rack: fmt.Sprint("rack", i/40), Version: api.Version, Platform: "linux/amd64", Isolation: "sampling",
 			Capacity: taskSize.Times(int64(l.slots)).Add(masterSize.Times(50)).Proto(),
 		}})
 		if err != nil {
