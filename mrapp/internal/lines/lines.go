@@ -165,7 +165,7 @@ func (s *Scanner) fill() {
 	}
 	held := len(s.buf)
 	n, err := io.ReadAtLeast(s.src, s.buf[held:cap(s.buf)], 1)
-	s.buf, s.err, s.atEOF = s.buf[:held+n], err, err == io.EOF //nolint:errorlint // A wrapped EOF is a truncated file.
+	s.buf, s.err, s.atEOF = s.buf[:held+n], err, err == io.EOF
 	s.lf, s.cr = -1, -1
 }
 
