@@ -17,7 +17,7 @@ const (
 	// A browser draws this many bars without a pause, and no eye wants more.
 	maxBars = 3000
 	// The style sheet has this many colours for phases, and shades for steps.
-	colours, shades = 5, 3
+	colours, shades = 5, 4
 	laneHeight      = 18
 	maxTicks        = 8
 )

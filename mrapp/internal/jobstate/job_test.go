@@ -255,7 +255,7 @@ func TestSuccessorKeepsWhatIsConsistent(t *testing.T) {
 func TestSkewNamesTheHotKey(t *testing.T) {
 	w := start(t, New(config(0, 2)), 2)
 	w.finishWith(w.find("r-000000.1.0"), Result{Records: 5_000})
-	w.finishWith(w.find("r-000001.1.0"), Result{Records: 95_000, Bytes: 1 << 20, HotKeys: []HotKey{{"the", 90_000}}})
+	w.finishWith(w.find("r-000001.1.0"), Result{Records: 95_000, Bytes: 1 << 20, HotKeys: []HotKey{{`"the"`, 90_000}}})
 	want := `The job is skewed: reducer 1 of 2 had 95.0% of the records (1.0 MiB). Its hottest key, "the", had 90.0%.`
 	if report := w.job.Report(); !slices.Equal(report.GetNotes(), []string{want}) || len(report.GetTables()) != 2 {
 		t.Errorf("notes %q, tables %v", report.GetNotes(), report.GetTables())

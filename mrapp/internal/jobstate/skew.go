@@ -56,7 +56,7 @@ func (j *Job) describeSkew(report *pb.Report) {
 		hot.Rows = append(hot.Rows, &pb.Row{Cells: cells})
 	}
 	if len(keys) > 0 {
-		note += fmt.Sprintf(" Its hottest key, %q, had %s.", api.Head(keys[0].Key, maxDetailBytes), share(keys[0].Records))
+		note += fmt.Sprintf(" Its hottest key, %s, had %s.", api.Head(keys[0].Key, maxDetailBytes), share(keys[0].Records))
 		report.Tables = append(report.Tables, hot)
 	}
 	report.Notes = append(report.Notes, note)
