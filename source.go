@@ -6,5 +6,5 @@ import "embed"
 
 // Source is the module's libraries, with its go.mod and go.sum.
 //
-//go:embed go.mod go.sum LICENSE api appmaster container internal mrapp nodemanager resourcemanager
+//go:embed go.mod go.sum LICENSE api appmaster container internal mrapp nodemanager packaging/prometheus resourcemanager
 var Source embed.FS

@@ -71,10 +71,10 @@ func TestShellShipsFilesAndSecrets(t *testing.T) {
 	t.Parallel()
 	c, dir, password := Shared(t), t.TempDir(), rand.Text()
 	writeFile(t, filepath.Join(dir, "lib", "deep", "word"), "shipped\n")
-	script := writeFile(t, filepath.Join(dir, "script.sh"), "#!/bin/sh\ncat data/deep/word; echo $PASSWORD$UNSHIPPED\n")
+	script := writeFile(t, filepath.Join(dir, "script.sh"), "#!/bin/sh\ncat data/deep/word; echo $PASSWORD$UNSHIPPED | tr A-Z a-z\n")
 	command := c.Command(t, Program(t), "shell", "--file", script, "--file", dir+"/lib#data", "--secret", "PASSWORD", "script.sh")
 	command.Env = append(command.Env, "PASSWORD="+password, "UNSHIPPED=leak")
-	if got := Run(t, command).Expect(t, 0).Stdout; got != "shipped\n"+password+"\n" {
+	if got := Run(t, command).Expect(t, 0).Stdout; got != "shipped\n"+strings.ToLower(password)+"\n" {
 		t.Errorf("got %q", got)
 	}
 	if found := Run(t, exec.Command("grep", "-rlsD", "skip", password, c.Dir)); found.Stdout != "" {

@@ -48,9 +48,10 @@ var templates = sync.OnceValue(func() *template.Template {
 // SignInURL returns a link that signs its holder in. The token is in the fragment, which browsers do not send.
 func SignInURL(manager, page, token string) string { return manager + Path + page + "#token=" + token }
 
-// Handler serves the URLs under Path. Cluster needs no token of its own.
+// Handler serves the root and the URLs under Path. Cluster needs no token of its own.
 func Handler(cluster *client.Client) http.Handler {
 	mux := http.NewServeMux()
+	route(mux, cluster, "GET /{$}", "cluster", loadCluster)
 	route(mux, cluster, "GET /ui/{$}", "cluster", loadCluster)
 	route(mux, cluster, "GET /ui/queues", "queues", loadQueues)
 	route(mux, cluster, "GET /ui/nodes", "nodes", loadNodes)
