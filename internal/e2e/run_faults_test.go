@@ -116,14 +116,20 @@ func TestRetriedMapGetsASlotFromReducers(t *testing.T) {
 
 func TestNewMasterKeepsFinishedTasks(t *testing.T) {
 	t.Parallel()
-	j := newSteeredJob(t, Shared(t), "hold-r-000001.1").begin("--reduces", "2")
-	orphan := j.await("r-000001.1.0")
-	Eventually(t, "the first reducer is on record", func() bool {
-		records, _ := filepath.Glob(filepath.Join(filepath.Dir(j.output), ".*", "*", "tasks", "r-000000")) // The pattern is well formed.
-		return len(records) == 1
-	})
+	j := newSteeredJob(t, Shared(t), "hold-r-000001.1", "hold-r-000002.1").begin("--reduces", "3")
+	orphan := j.await("r-000002.1.0")
+	awaitRecord := func(task string) {
+		Eventually(t, task+" is on record", func() bool {
+			records, _ := filepath.Glob(filepath.Join(filepath.Dir(j.output), ".*", "*", "tasks", task)) // The pattern is well formed.
+			return len(records) == 1
+		})
+	}
+	// Records are written in batches, so the second shows that the maps, in the first's batch at the latest, are on record too.
+	awaitRecord("r-000000")
+	j.lift("hold-r-000001.1")
+	awaitRecord("r-000001")
 	Signal(t, j.masterPID(), syscall.SIGKILL)
-	j.succeeds(map[string]int64{"RECOVERED_MAPS": 3, "RECOVERED_REDUCES": 1, "TOTAL_LAUNCHED_MAPS": 0, "TOTAL_LAUNCHED_REDUCES": 1})
+	j.succeeds(map[string]int64{"RECOVERED_MAPS": 3, "RECOVERED_REDUCES": 2, "TOTAL_LAUNCHED_MAPS": 0, "TOTAL_LAUNCHED_REDUCES": 1})
 	if localcluster.Alive(orphan.pid) {
 		t.Error("a task outlived its master")
 	}

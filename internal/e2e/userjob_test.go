@@ -74,7 +74,10 @@ func (j *steeredJob) begin(args ...string) *steeredJob {
 		"-D", "mapreduce.map.speculative=false", "-D", "mapreduce.reduce.speculative=false",
 	}, args...)...))
 	id := regexp.MustCompile(`app-\d+-\d+`)
-	Eventually(j.T, "the client speaks", func() bool { return strings.Contains(j.client.SoFar().Stderr, "\n") })
+	Eventually(j.T, "the client names the job, or fails", func() bool {
+		said := j.client.SoFar().Stderr
+		return id.MatchString(said) || strings.Contains(said, "userjob: ")
+	})
 	if j.id = id.FindString(j.client.SoFar().Stderr); j.id == "" {
 		j.Fatal(j.client.End(j.T))
 	}

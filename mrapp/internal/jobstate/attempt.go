@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/api"
@@ -202,7 +203,7 @@ func (j *Job) exited(exit *pb.Exit) {
 	case api.Succeeded(exit):
 		failure.Message = "the process exited with status 0 before its task was done"
 	}
-	j.fail(a, failure, exit.GetStderrTail())
+	j.fail(a, failure, strings.TrimSuffix(exit.GetStderrTail(), failure.Logged))
 }
 
 // fail ends an attempt, and retries its task elsewhere or ends the job.

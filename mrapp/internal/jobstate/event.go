@@ -93,7 +93,7 @@ type Counter struct {
 	Value       int64
 }
 
-// HotKey is a key with many records, as people would write it.
+// HotKey is a key with many records, printable, and quoted if it is text.
 type HotKey struct {
 	Key     string
 	Records int64
@@ -103,8 +103,9 @@ type HotKey struct {
 type Failure struct {
 	Message   string
 	Input     string
-	NodeFault bool // the node's disk is to blame
-	Permanent bool // every attempt would meet it
+	Logged    string // the line with which it ended its stderr, which only repeats the message
+	NodeFault bool   // the node's disk is to blame
+	Permanent bool   // every attempt would meet it
 }
 
 // FetchFault names a map output that cannot be read.

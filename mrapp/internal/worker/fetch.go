@@ -177,4 +177,4 @@ func (f *fetcher) FetchFailed(output engine.MapEvent, cause error) {
 	_ = f.master.Send(link.Update{Fault: &fault}) // The listener notices a broken link.
 }
 
-func (f *fetcher) close() { f.plain.Close() }
+func (f *fetcher) closeConnections() { f.plain.Close() }

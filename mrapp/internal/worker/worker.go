@@ -56,7 +56,7 @@ func Run(ctx context.Context, c Container, find func(name string) *engine.Job) e
 	context.AfterFunc(ctx, func() { _ = master.Close() }) // It ends the listening.
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer w.fetcher.close()
+	defer w.closeConnections()
 	defer cancel(nil)
 
 	working, done := context.WithCancel(ctx)
@@ -175,7 +175,7 @@ func (w *worker) result(done *engine.Result, mapOutput string, manifest storage.
 	return r
 }
 
-// describe logs only what the master is not told, so that the tail of stderr stays the task's own.
+// describe also logs the failure, briefly, so that the tail of stderr stays mostly the task's own.
 func (w *worker) describe(err error) *jobstate.Failure {
 	described := &jobstate.Failure{
 		Message:   jobfile.ExplainNotShared(err, w.Env).Error(),
@@ -188,6 +188,8 @@ func (w *worker) describe(err error) *jobstate.Failure {
 		}
 	}
 	described.Message = api.Head(described.Message, api.MaxDiagnosticsBytes)
+	described.Logged = "the task failed: " + api.Head(described.Message, 400) + "\n"
+	fmt.Fprint(w.Stderr, described.Logged)
 	return described
 }
 
