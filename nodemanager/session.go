@@ -128,7 +128,7 @@ func (s *Server) attend(node *client.Client) error {
 	var sender sync.WaitGroup
 	sender.Go(func() { s.report(ctx, stream, &current, first.GetStatus(), heartbeat) })
 	for ; err == nil; message, err = stream.Receive() {
-		silence.Reset(heartbeat * 5 / 2)
+		silence.Reset(heartbeat * 4) // After the client's pings, which also steer the next try away from this leader.
 		s.obey(message, &current)
 	}
 	cancel(err)

@@ -30,10 +30,11 @@ func (s *Server) managerURL(id string) (url string) {
 	return url
 }
 
+// managerURLs lists this manager first, so that a new master's first call goes to the leader and not to one that is paused.
 func (s *Server) managerURLs() []string {
-	var urls []string
+	urls := []string{s.cfg.URL}
 	for _, m := range s.replica.Members() {
-		if url := s.managerURL(m.ID); url != "" {
+		if url := s.managerURL(m.ID); url != "" && m.ID != s.cfg.ID {
 			urls = append(urls, url)
 		}
 	}

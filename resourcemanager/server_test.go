@@ -174,7 +174,8 @@ func TestFollowerRelaysAndRevocationHoldsThere(t *testing.T) {
 			request := must(http.NewRequestWithContext(context.Background(), http.MethodPost, url, strings.NewReader("{}")))(t)
 			request.Header.Set("Content-Type", "application/json")
 			auth.SetBearer(request.Header, issued.GetSecret())
-			response := must(transport.RoundTrip(request))(t)
+			response, err := transport.RoundTrip(request)
+			g.check(err)
 			defer response.Body.Close()
 			body := must(io.ReadAll(response.Body))(t)
 			if response.StatusCode != http.StatusServiceUnavailable && (response.StatusCode != want || !bytes.Contains(body, []byte(text))) {
