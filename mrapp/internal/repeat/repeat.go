@@ -5,7 +5,6 @@
 package repeat
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -17,10 +16,14 @@ import (
 // slot holds the last small record whose key hashed to it. A key has only one
 // slot, so whatever displaces a value of that key is emitted after it.
 type slot struct {
-	data             [24]byte // the key, then the value
+	record
+	count uint32 // 0 if the slot is free
+}
+
+type record struct {
+	data             [24]byte // the key, the value, then zeros
 	keyLen, valueLen uint8
 	partition        uint16
-	count            uint32 // 0 if the slot is free
 }
 
 const (
@@ -40,6 +43,13 @@ type Collector struct {
 	maxSlots int
 	scratch  []byte
 
+	batch [32]struct {
+		record
+		home *slot
+	}
+	batched int
+	loaded  uint32 // keeps the compiler from dropping settle's loads
+
 	tried, saved, rest int
 }
 
@@ -52,30 +62,51 @@ func NewCollector(out engine.Collector, memory int64) *Collector {
 	return c
 }
 
-// Add takes a record, which may stay in the table until Flush.
+// Add takes a record, which may stay in the collector until Flush.
 func (c *Collector) Add(partition int, key, value []byte) {
-	if c.rest > 0 || len(key) > len(slot{}.data) {
+	switch {
+	case c.rest > 0 || len(key) > len(slot{}.data):
 		c.rest--
 		c.pass(partition, key, value, 1)
 		return
-	}
-	s := &c.slots[xxhash.Sum64(key)&uint64(len(c.slots)-1)]
-	size := len(key) + len(value)
-	switch {
-	case s.count > 0 && s.count < math.MaxUint32 && int(s.partition) == partition && bytes.Equal(s.key(), key) && bytes.Equal(s.value(), value):
-		s.count++
-		c.saved++
-	case size > len(s.data):
-		c.evict(s)
+	case len(key)+len(value) > len(slot{}.data):
+		c.settle()
+		c.evict(c.slotOf(key))
 		c.pass(partition, key, value, 1)
 	default:
-		c.evict(s)
-		copy(s.data[copy(s.data[:], key):], value)
-		s.keyLen, s.valueLen, s.partition, s.count = uint8(len(key)), uint8(len(value)), uint16(partition), 1
+		next := &c.batch[c.batched]
+		next.record = record{keyLen: uint8(len(key)), valueLen: uint8(len(value)), partition: uint16(partition)}
+		copy(next.data[copy(next.data[:], key):], value)
+		next.home = c.slotOf(key)
+		if c.batched++; c.batched == len(c.batch) {
+			c.settle()
+		}
 	}
 	if c.tried++; c.tried == trialRecords {
 		c.judge()
 	}
+}
+
+func (c *Collector) slotOf(key []byte) *slot {
+	return &c.slots[xxhash.Sum64(key)&uint64(len(c.slots)-1)]
+}
+
+// settle moves the batch into the table. It loads all their slots first, so that the cache misses overlap.
+func (c *Collector) settle() {
+	batch := c.batch[:c.batched]
+	for i := range batch {
+		c.loaded += batch[i].home.count
+	}
+	for i := range batch {
+		if s := batch[i].home; s.count > 0 && s.count < math.MaxUint32 && s.record == batch[i].record {
+			s.count++
+			c.saved++
+		} else {
+			c.evict(s)
+			*s = slot{batch[i].record, 1}
+		}
+	}
+	c.batched = 0
 }
 
 func (c *Collector) judge() {
@@ -89,8 +120,9 @@ func (c *Collector) judge() {
 	c.tried, c.saved = 0, 0
 }
 
-// Flush passes on all that the table holds.
+// Flush passes on all that the collector holds.
 func (c *Collector) Flush() {
+	c.settle()
 	for i := range c.slots {
 		c.evict(&c.slots[i])
 	}

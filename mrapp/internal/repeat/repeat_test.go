@@ -11,23 +11,23 @@ import (
 	"testing"
 )
 
-type record struct {
+type emitted struct {
 	partition  int
 	key, value string
 }
 
 // sorter stands in for the stable sort between a map and its reducers.
 type sorter struct {
-	records []record
+	records []emitted
 	last    int // the partition of the record that Next returned
 }
 
 func (s *sorter) Add(partition int, key, value []byte) {
-	s.records = append(s.records, record{partition, string(key), string(value)})
+	s.records = append(s.records, emitted{partition, string(key), string(value)})
 }
 
 func (s *sorter) sort() {
-	slices.SortStableFunc(s.records, func(a, b record) int { return cmp.Or(a.partition-b.partition, strings.Compare(a.key, b.key)) })
+	slices.SortStableFunc(s.records, func(a, b emitted) int { return cmp.Or(a.partition-b.partition, strings.Compare(a.key, b.key)) })
 }
 
 func (s *sorter) Next() (key, value []byte, ok bool) {
@@ -70,7 +70,7 @@ func TestReducersSeeTheSameRecordsInTheSameOrder(t *testing.T) {
 			expanded := Expand(&counted)
 			for i, want := range plain.records {
 				key, value, _ := expanded.Next()
-				if got := (record{counted.last, string(key), string(value)}); got != want {
+				if got := (emitted{counted.last, string(key), string(value)}); got != want {
 					t.Fatalf("record %d is %v, want %v", i, got, want)
 				}
 			}
