@@ -101,5 +101,5 @@ func (s clientService) ReadLog(ctx context.Context, request *pb.ReadLogRequest) 
 		return nil, api.Errorf(code, "%v", err)
 	}
 	// Not unavailable, which would send the client looking for another leader.
-	return nil, api.Errorf(connect.CodeFailedPrecondition, "the log is on node %s, which does not answer: %v", request.GetNode(), err)
+	return nil, api.Errorf(connect.CodeDeadlineExceeded, "the log is on node %s, which does not answer: %v", request.GetNode(), err)
 }

@@ -4,8 +4,18 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
+	"connectrpc.com/connect"
+
+	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
+)
+
+// A follower outwaits a NodeManager's restart. A node that is given up for lost ends the wait sooner.
+const (
+	silentNodePause = 250 * time.Millisecond
+	silentNodeTries = 240
 )
 
 // LogCopy says which log to copy, and how much of it.
@@ -22,9 +32,13 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, log LogCopy) (dropped
 	if log.Follow {
 		request.WaitMs = longPoll.Milliseconds()
 	}
-	for {
+	for tries := 0; ; {
 		chunk, err := c.ReadLog(ctx, request)
-		if err != nil {
+		if tries++; log.Follow && api.Code(err) == connect.CodeDeadlineExceeded && tries < silentNodeTries && ctx.Err() == nil {
+			time.Sleep(silentNodePause)
+			continue
+		}
+		if tries = 0; err != nil {
 			return dropped, fmt.Errorf("read the log of %s on %s: %w", log.Container, log.Node, err)
 		}
 		dropped += chunk.GetDroppedBytes()
