@@ -1,21 +1,12 @@
 #!/usr/bin/env bash
-# Runs the keeper's tests under cgroup v2, in a virtual machine with Debian's kernel and no network.
-# It needs Debian on amd64, with qemu-system-x86 and cpio. It needs neither root nor KVM.
+# Runs the keeper's tests under cgroup v2, in a virtual machine.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+source scripts/vm/lib.sh
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin/cgroup-vm
-if [[ ! -e $cache/ready ]]; then
-	mkdir -p "$cache"
-	kernel=$(apt-cache depends linux-image-cloud-amd64 | awk '$1 == "Depends:" { print $2; exit }')
-	(cd "$cache" && apt-get download "$kernel" busybox-static && for deb in *.deb; do dpkg-deb -x "$deb" .; done && touch ready)
-fi
-
-root=$(mktemp -d)
-trap 'rm -rf "$root" "$root.cpio" "$root.log"' EXIT
-chmod 755 "$root"
+unpack busybox busybox-static
 mkdir -p "$root"/{bin,usr/bin,etc,dev,proc,sys,tmp}
-cp "$(find "$cache" -type f -path '*bin/busybox')" "$root/bin/"
+cp "$(find "$cache/busybox" -type f -path '*bin/busybox')" "$root/bin/"
 ln -s /bin/busybox "$root/usr/bin/env"
 echo 'user:x:1000:1000::/tmp:/bin/sh' >"$root/etc/passwd"
 CGO_ENABLED=0 go test -c -o "$root/keeper.test" ./container/keeper
@@ -51,8 +42,4 @@ echo finished
 poweroff -f
 INIT
 chmod +x "$root/init"
-(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0 >"$root.cpio")
-
-qemu-system-x86_64 -m 1024 -smp 1 -nic none -nographic -no-reboot -kernel "$cache"/boot/vmlinuz-* -initrd "$root.cpio" \
-	-append 'console=ttyS0 loglevel=1 panic=-1' </dev/null | tee "$root.log"
-grep -q '^finished' "$root.log" && ! grep -q '^FAILED' "$root.log"
+boot cgroup_no_v1=all
