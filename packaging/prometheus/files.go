@@ -26,8 +26,12 @@ func Config(managers []*url.URL, caFile string) string {
 	var static, discovery strings.Builder
 	for _, manager := range managers {
 		fmt.Fprintf(&static, "          - %q\n", manager.Host)
-		fmt.Fprintf(&discovery, "      - url: %q\n        authorization: {credentials_file: %s}\n        tls_config: {ca_file: %s}\n",
-			manager.JoinPath(api.PathTargets), TokenFile, caFile)
+		// Prometheus 2.42 does not default the type here, as it does for scrapes.
+		fmt.Fprintf(&discovery, `      - url: %q
+        refresh_interval: 15s
+        authorization: {type: Bearer, credentials_file: %s}
+        tls_config: {ca_file: %s}
+`, manager.JoinPath(api.PathTargets), TokenFile, caFile)
 	}
 	return fmt.Sprintf(`# Scrapes one Bobbin cluster. Paths are relative to this file.
 global:
