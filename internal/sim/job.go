@@ -49,6 +49,7 @@ func (w *world) newJob() *job {
 	j := &job{
 		w: w, taskTime: pick(w, 100*time.Millisecond, time.Second, 4*time.Second), doomed: w.chance(0.06), unstable: w.chance(0.4),
 		blamed: map[mrcore.TaskID]int{}, read: map[mrcore.AttemptID][]uint64{},
+		staging: &staging{writers: map[mrcore.TaskID]mrcore.Winner{}},
 	}
 	reduceSize := pick(w, oneCore, oneCore, api.Resources{MilliCPU: 1000, MemoryMiB: 1536})
 	j.spec = &pb.ApplicationSpec{

@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/mrapp/mrcore"
 )
 
-// staging models a job's staging area. Each master takes it over, which fences the earlier ones.
+// staging models a job's staging area. The client makes it, and each master takes it over, which fences the earlier ones.
 type staging struct {
 	owner   uint32
 	notes   []mrcore.Winner                 // of maps that feed reducers
@@ -35,10 +35,9 @@ func runMapReduce(m *master, registered *pb.RegisterResponse) {
 		m.finish(true, "")
 		return
 	}
-	if j.staging == nil {
-		j.staging = &staging{writers: map[mrcore.TaskID]mrcore.Winner{}}
+	if j.staging != nil {
+		j.staging.owner = max(j.staging.owner, m.attempt.Number)
 	}
-	j.staging.owner = max(j.staging.owner, m.attempt.Number)
 	config := j.config
 	config.Master = m.attempt.Number
 	mr := &mapReduce{master: m, core: mrcore.NewJob(config), committing: registered.GetCommitting(), outputs: make([]*mrcore.Winner, len(config.Splits))}
