@@ -64,7 +64,7 @@ func prepare() error {
 	}
 	const module = "github.com/bobbin/bobbin"
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, module+"/cmd/bobbin", module+"/scripts/faults/slowjobs")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build.Stderr = os.Stderr
 	if err := errors.Join(os.Chmod(dir, 0o755), build.Run()); err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
