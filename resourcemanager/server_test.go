@@ -164,7 +164,7 @@ func TestRottenArtifactIsFetchedAgain(t *testing.T) {
 
 func TestFollowerRelaysAndRevocationHoldsThere(t *testing.T) {
 	g := startGroup(t, 3)
-	issued := must(g.Admin().IssueToken(t.Context(), &pb.IssueTokenRequest{User: "ann", LifetimeMs: time.Hour.Milliseconds()}))(t)
+	issued := must(g.Admin().IssueToken(t.Context(), &pb.IssueTokenRequest{User: "ann", LifetimeMs: (30 * 24 * time.Hour).Milliseconds()}))(t)
 	transport := &http.Transport{TLSClientConfig: must(auth.ClientTLS(g.plan.Credentials.Authority.CertificatePEM(), auth.Manager))(t)}
 	defer transport.CloseIdleConnections()
 	askFollower := func(want int, text string) {

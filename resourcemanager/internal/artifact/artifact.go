@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	// strayAge is how long a file that the state does not name is kept. Its entry may be on its way.
-	strayAge = time.Hour
+	// strayAge is how long a file that the state does not name is kept, beyond the time
+	// that copying it may take. Its entry may be on its way.
+	strayAge = 2 * time.Minute
 	// slowestBytesPerSecond turns a file's size into the time that a copy may take.
 	slowestBytesPerSecond = 1 << 20
 )
@@ -66,7 +67,7 @@ func (s *Store) Put(key blob.Key, content io.Reader) error {
 	return nil
 }
 
-// Keep protects this manager's copy from the next hour's sweeps, and returns its size, or not_found.
+// Keep protects this manager's copy from sweeps until it can have been spread and recorded, and returns its size, or not_found.
 func (s *Store) Keep(key blob.Key) (int64, error) {
 	s.sweeping.RLock()
 	defer s.sweeping.RUnlock()
@@ -220,7 +221,7 @@ func (s *Store) Reconcile(ctx context.Context, wanted map[blob.Key]int64) (int, 
 	whole := make(map[blob.Key]bool, len(held))
 	for _, info := range held {
 		size, isWanted := wanted[info.Key]
-		if whole[info.Key] = isWanted && size == info.Size; !isWanted && time.Since(info.Modified) > strayAge {
+		if whole[info.Key] = isWanted && size == info.Size; !isWanted && stray(info) {
 			err = errors.Join(err, s.sweep(info.Key))
 		}
 	}
@@ -238,10 +239,12 @@ func (s *Store) Reconcile(ctx context.Context, wanted map[blob.Key]int64) (int, 
 	return missing, err
 }
 
+func stray(info blob.Info) bool { return time.Since(info.Modified) > strayAge+patience(info.Size) }
+
 func (s *Store) sweep(key blob.Key) error {
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
-	if info, err := s.files.Stat(key); err != nil || time.Since(info.Modified) <= strayAge {
+	if info, err := s.files.Stat(key); err != nil || !stray(info) {
 		return nil
 	}
 	return s.files.Remove(key)
