@@ -86,9 +86,13 @@ func (r *Replica) status(running *raft.Raft) Status {
 
 func (r *Replica) watchLeader(ctx context.Context) {
 	var retry time.Duration
-	broken := false // a connection has broken, and its owner may not have closed its port yet
+	// A dying process closes its connections one by one, and its port may be the last.
+	var broke time.Time
 	for {
-		wait := lookEvery
+		wait, broken := lookEvery, time.Since(broke) < lateHeartbeat
+		if broken {
+			wait /= 5
+		}
 		if r.orphaned(ctx, broken) {
 			r.considerStanding(ctx)
 			retry = min(retry+10*time.Millisecond, 5*lookEvery)
@@ -98,9 +102,8 @@ func (r *Replica) watchLeader(ctx context.Context) {
 		}
 		select {
 		case <-r.election.suspect:
-			broken = true
+			broke = time.Now()
 		case <-time.After(wait):
-			broken = false
 		case <-ctx.Done():
 			return
 		}
@@ -124,7 +127,7 @@ func (r *Replica) orphaned(ctx context.Context, broken bool) bool {
 }
 
 func refuses(ctx context.Context, address string) bool {
-	conn, err := (&net.Dialer{Timeout: lookEvery}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: lateHeartbeat}).DialContext(ctx, "tcp", address)
 	if err == nil {
 		_ = conn.Close() // Nothing was sent.
 	}

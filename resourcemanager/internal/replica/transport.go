@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	rpcTimeout = 10 * time.Second
-	redialTime = 100 * time.Millisecond
+	rpcTimeout        = 10 * time.Second
+	pooledConnections = 2
+	redialTime        = 100 * time.Millisecond
 )
 
 // transport corrects the library's. It embeds the concrete type, so that pre-vote stays on.
@@ -32,7 +33,7 @@ func newTransport(r *Replica) (*transport, error) {
 	}
 	t := &transport{replica: r, stream: stream, rpcs: make(chan raft.RPC, 1)}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream, MaxPool: 2, Timeout: rpcTimeout, Logger: newLogger(r.config.Log),
+		Stream: stream, MaxPool: pooledConnections, Timeout: rpcTimeout, Logger: newLogger(r.config.Log),
 	})
 	t.close = sync.OnceValue(t.NetworkTransport.Close)
 	t.NetworkTransport.SetHeartbeatHandler(t.heartbeat)
@@ -109,6 +110,16 @@ func (t *transport) stillOwed(id raft.ServerID, target raft.ServerAddress, term 
 	running := t.replica.running.Load()
 	return running != nil && running.State() == raft.Leader && running.CurrentTerm() == term &&
 		slices.ContainsFunc(members(running), func(m Member) bool { return m.ID == string(id) && m.Address == string(target) })
+}
+
+// RequestVote tries until it has used a new connection. A pooled one may be to a process that has
+// since restarted, and the library would not ask again until the election timed out.
+func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	for tries := 0; ; tries++ {
+		if err := t.NetworkTransport.RequestVote(id, target, request, response); err == nil || tries == pooledConnections {
+			return err
+		}
+	}
 }
 
 // campaign makes this member stand for election at once.
