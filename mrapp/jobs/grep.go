@@ -56,7 +56,7 @@ func checkGrep(p *mrapp.Plan) error {
 	pattern, group := grepPattern.Get(p.Config()), grepGroup.Get(p.Config())
 	switch {
 	case pattern == nil:
-		return errors.New("grep needs a pattern as its argument")
+		return errors.New("grep needs a pattern as its argument; put it first, since words after --input are inputs")
 	case group > pattern.NumSubexp():
 		return fmt.Errorf("the pattern %q has no group %d", pattern, group)
 	case p.Reducers() == 0:
