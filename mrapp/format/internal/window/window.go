@@ -48,7 +48,7 @@ func (w *Window) More() error {
 	}
 	kept, buf := w.Bytes(), w.buf[:0]
 	switch {
-	case cap(buf) < steadySize:
+	case cap(buf) < steadySize && len(w.buf) == cap(buf):
 		buf = make([]byte, 0, max(firstSize, 4*cap(buf)))
 	case len(kept) > cap(buf)/2:
 		buf = make([]byte, 0, cap(buf)+cap(buf)/2)
