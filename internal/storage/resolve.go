@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/hadoop/hadoopconf"
@@ -42,12 +44,35 @@ func (s *Store) anchor(text string) (base URL, rest string, err error) {
 	switch {
 	case err != nil:
 		return URL{}, "", err
+	case path.IsAbs(rest) && (scheme == "" || scheme == SchemeFile):
+		base, rest = leaveLinks(base, rest)
+		return base, path.Clean(rest), nil
 	case path.IsAbs(rest):
 		return base, path.Clean(rest), nil // ".." ends at the root, also where a directory stands in for it
 	case !path.IsAbs(s.env.Dir):
 		return URL{}, "", fmt.Errorf("%s is a relative path, and there is no working directory", text)
 	}
-	return Local(s.env.Dir), rest, nil
+	base, rest = leaveLinks(Local(s.env.Dir), rest)
+	return base, rest, nil
+}
+
+// leaveLinks anchors a local path past its last ".." that follows a symbolic link. The kernel takes
+// that to the parent of the link's target, where cleaning the path would name another file.
+// Other links stay in the path, since they may be what the nodes share.
+func leaveLinks(base URL, rest string) (URL, string) {
+	at, elements := base, strings.Split(rest, "/")
+	for i, element := range elements {
+		if element == ".." {
+			if _, err := os.Readlink(at.Path); err == nil {
+				if target, err := filepath.EvalSymlinks(at.Path); err == nil {
+					at = Local(target)
+					base, rest = at.Dir(), strings.Join(elements[i+1:], "/")
+				}
+			}
+		}
+		at = at.Join(element)
+	}
+	return base, rest
 }
 
 func defaultFS(conf *hadoopconf.Conf) (scheme, host string) {

@@ -2,6 +2,8 @@ package storage_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,4 +65,32 @@ func TestAnyURLSurvivesItsTextForm(t *testing.T) {
 			t.Fatalf("%q came back as %q, %v", u, back, err)
 		}
 	})
+}
+
+func TestDotDotAfterALinkLeadsWhereTheKernelGoes(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.MkdirAll(root+"/real/sub/deep", 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink("real/sub", root+"/link"); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ dir, text, want string }{
+		{"", "link/../f", "/real/f"},
+		{"", root + "/link/../f", "/real/f"},
+		{"", "file://" + root + "/link/..", "/real"},
+		{"", root + "/link/../../f", "/f"},
+		{"/link", "../f", "/real/f"},
+		{"/link", "..", "/real"},
+		{"/link/deep", "../../../f", "/f"},
+		{"/link/deep", "../f", "/link/f"},
+	} {
+		u, err := open(t, storage.Env{Dir: root + c.dir, Vars: isolated(t)}).Resolve(c.text)
+		if err != nil || u.Path != root+c.want {
+			t.Errorf("%s in %s is %s, %v; want %s", c.text, root+c.dir, u, err, root+c.want)
+		}
+	}
 }
