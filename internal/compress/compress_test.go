@@ -180,12 +180,12 @@ func TestForeignFormatsAreRefusedByName(t *testing.T) {
 	}
 	for head, name := range map[string]string{
 		"PAR1\x15\x04\x15\x20": "Parquet", "ORC\n\x06\x12\x04\x08": "ORC", "Obj\x01\x04\x14avro.codec": "Avro",
-		"\x89LZO\x00\r\n\x1a\n": "LZO", "SEQ\x06\x19org": "SequenceFile",
+		"\x89LZO\x00\r\n\x1a\n": "LZO", "SEQ\x06\x19org": "SequenceFile", "a.txt" + string(make([]byte, 252)) + "ustar  ": "tar archive",
 		string(packed(t, Gzip, nil)): ".gz", string(packed(t, Bzip2, sample(9))): ".bz2", string(packed(t, Zstd, nil)): ".zst",
 	} {
 		refused(CheckHead([]byte(head)), name)
 	}
-	for _, text := range []string{"", "ORCHARD\tapples\n", "ORC\n", "PAR1\x01hive\n", "SEQUEL", "BZh"} {
+	for _, text := range []string{"", "ORCHARD\tapples\n", "ORC\n", "PAR1\x01hive\n", "SEQUEL", "BZh", string(bytes.Repeat([]byte("m"), 257)) + "ustard"} {
 		if err := CheckHead([]byte(text)); err != nil {
 			t.Errorf("%q: %v", text, err)
 		}

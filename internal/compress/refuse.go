@@ -11,7 +11,14 @@ import (
 var ErrUnsupported = errors.New("unsupported format")
 
 // HeadSize is how many of a file's first bytes CheckHead wants to see.
-const HeadSize = 64
+const HeadSize = 262
+
+const (
+	tarMagic   = "ustar"
+	tarMagicAt = 257
+	// magicSpan is how far after a short magic number binary bytes confirm it.
+	magicSpan = 64
+)
 
 // A foreign format is one that is recognised only to be refused.
 type foreign struct {
@@ -28,6 +35,8 @@ const (
 
 var lzo = foreign{"LZO", []string{".lzo", ".lzo_deflate"}, "\x89LZO\x00\r\n\x1a\n", recompress}
 
+var tar = foreign{"a tar archive", []string{".tar", ".tgz", ".tbz2"}, "", "unpack it"}
+
 var foreigners = []foreign{
 	{"Parquet", []string{".parquet", ".parq"}, "PAR1", convert},
 	{"ORC", []string{".orc"}, "ORC", convert},
@@ -36,7 +45,7 @@ var foreigners = []foreign{
 	{"xz", []string{".xz"}, "\xfd7zXZ\x00", recompress},
 	{"an Excel workbook", []string{".xlsx", ".xls"}, "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "save it as CSV"},
 	{"a zip archive", []string{".zip"}, "PK\x03\x04", recompress},
-	{"a compressed tar archive", []string{".tgz", ".tbz2"}, "", "unpack it"},
+	tar,
 }
 
 func (f foreign) refusal() error {
@@ -53,7 +62,7 @@ func refuseSuffix(suffix string) error {
 }
 
 // CheckHead refuses data that is about to be read as text although its first
-// bytes show it to be something else: Parquet, ORC, Avro, LZO, a SequenceFile,
+// bytes show it to be something else: Parquet, ORC, Avro, LZO, tar, a SequenceFile,
 // or a compressed file without its suffix. head is the first HeadSize bytes
 // after any decompression, or all of them if there are fewer. The error wraps
 // ErrUnsupported, and does not name the file.
@@ -72,12 +81,14 @@ func CheckHead(head []byte) error {
 		return misnamed(LZ4)
 	case starts("BZh") && len(head) >= 10 && string(head[4:10]) == "1AY&SY":
 		return misnamed(Bzip2)
+	case bytes.HasPrefix(head[min(len(head), tarMagicAt):], []byte(tarMagic)) && head[tarMagicAt-1] == 0:
+		return tar.refusal()
 	case starts("SEQ\x06"):
 		return fmt.Errorf("%w: this is a SequenceFile, not text; read it with a SequenceFile input format", ErrUnsupported)
 	}
 	// Text may begin "ORCHARD" or "PAR1", but has no NUL or like byte after it.
 	// Byte 1 is left out: it is Hive's field separator.
-	binary := slices.ContainsFunc(head, func(b byte) bool { return b == 0 || b > 1 && b < '\t' || b == 0x15 })
+	binary := slices.ContainsFunc(head[:min(len(head), magicSpan)], func(b byte) bool { return b == 0 || b > 1 && b < '\t' || b == 0x15 })
 	for _, f := range foreigners {
 		if binary && starts(f.magic) {
 			return f.refusal()
