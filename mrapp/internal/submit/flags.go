@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/internal/hadoop/hadoopconf"
 	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/mrapp/conf"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
@@ -91,7 +92,7 @@ func (f *Flags) Options(flags *pflag.FlagSet) (Options, error) {
 		if !found || name == "" {
 			return o, fmt.Errorf("-D %q is not of the form NAME=VALUE", define)
 		}
-		o.Config[name] = value
+		o.Config[hadoopconf.Canonical(name)] = value
 	}
 	for _, name := range f.passedEnv {
 		value, set := os.LookupEnv(name)

@@ -15,6 +15,7 @@ func TestWordsAreInputsOnlyRightAfterTheFlag(t *testing.T) {
 		"--input a b -- c --d":                   "[a b] [c --d] map[]",
 		"--input a -Dk=v=w x":                    "[a] [x] map[k:v=w]",
 		"--reduces 2 -D mapreduce.job.reduces=3": "[] [] map[mapreduce.job.reduces:2]",
+		"-D mapred.reduce.tasks=3":               "[] [] map[mapreduce.job.reduces:3]",
 		"--cpu 0.5":                              "[] [] map[mapreduce.map.cpu.vcores:0.5 mapreduce.reduce.cpu.vcores:0.5]",
 		"--task-timeout 0":                       "[] [] map[mapreduce.task.timeout:0s]",
 	} {
