@@ -43,7 +43,7 @@ func (s *Session) Drive(ctx context.Context, driver *Driver, options Options) er
 		}
 	}
 	s.mu.Lock()
-	s.steps = map[string]int{}
+	s.steps, s.driven = map[string]int{}, options
 	s.mu.Unlock()
 
 	err := driver.Run(ctx, s, options)

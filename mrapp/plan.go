@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/mrapp/conf"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
@@ -61,11 +62,14 @@ const maxDefaultReducers = 2000
 // List returns the files that paths, directories and globs stand for, without hidden ones.
 func (p *Plan) List(paths ...string) ([]File, error) {
 	if len(paths) == 0 {
-		return nil, errors.New("the job has no input: give it at least one path")
+		return nil, console.Usagef("the job has no input: pass --input PATH")
 	}
 	listed, err := p.task.store.Inputs(p.task.Context(), paths, storage.InputOptions{
 		Recursive: recursive.Get(p.Config()), SkipDirs: skipDirs.Get(p.Config()),
 	})
+	if errors.Is(err, storage.ErrSubdirectory) {
+		err = fmt.Errorf("%w\n-D %s=true reads directories recursively", err, recursive.Name)
+	}
 	files := make([]File, len(listed))
 	for i, f := range listed {
 		files[i] = File{Path: f.URL.String(), Size: f.Size, pinned: f}
@@ -114,10 +118,10 @@ func (j *Job) fill(p *Plan) error {
 	}
 	if j.Check != nil {
 		if err := j.Check(p); err != nil {
-			return err
+			return console.WithStatus(err, console.StatusUsage)
 		}
 	} else if len(p.Args()) > 0 && j.choose == nil {
-		return fmt.Errorf("job %s takes no arguments, but was given %q", j.Name, p.Args())
+		return console.Usagef("job %s takes no arguments, but was given %q", j.Name, p.Args())
 	}
 	if j.shape == nil {
 		chosen, err := j.chosen(p.Config())

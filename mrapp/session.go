@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/bobbin/bobbin/api"
@@ -44,6 +45,7 @@ type Session struct {
 	cluster *localcluster.Session // opened at the first use, so that bad input starts no private one
 	handles []*Handle
 	steps   map[string]int // by run id and job: the submissions so far; only under a Driver
+	driven  Options        // what the Driver was given
 	temps   []Options
 }
 
@@ -95,6 +97,9 @@ func (s *Session) Submit(ctx context.Context, job *Job, options Options) (*Handl
 	} else {
 		h.remote, err = s.submit(ctx, run)
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = context.Cause(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, run.Store.Close())
 	}
@@ -134,6 +139,9 @@ func (s *Session) submit(ctx context.Context, run *submit.Run) (submit.Remote, e
 		return nil, err
 	case joined:
 		s.say("run id %q is %s (%s): joining it", run.RunID, app.GetId(), api.Word(app.GetState()))
+		if app.GetState() == pb.ApplicationState_APPLICATION_STATE_SUCCEEDED && !s.isTemp(run.Output) && submit.CheckOutput(ctx, run.Options) == nil {
+			s.say("warning: its output %s is no longer there; a new run id writes it again", run.Output)
+		}
 	default:
 		s.say("submitted %s as %s: %s, %s", app.GetName(), app.GetId(), console.Count(len(run.Job.Splits), "map"), console.Count(run.Job.Reducers, "reducer"))
 	}
@@ -141,7 +149,7 @@ func (s *Session) submit(ctx context.Context, run *submit.Run) (submit.Remote, e
 	if err != nil {
 		return nil, err
 	}
-	return submit.OnCluster(cluster.Client, app.GetId()), nil
+	return submit.OnCluster(cluster.Client, app.GetId(), cluster.Private), nil
 }
 
 // earlier returns the run to join, if there is one. A private cluster remembers none.
@@ -160,6 +168,9 @@ func (s *Session) earlier(ctx context.Context, run *submit.Run) (*pb.Application
 }
 
 func (s *Session) submitAnew(ctx context.Context, run *submit.Run) (*pb.Application, bool, error) {
+	if err := s.checkChain(ctx, run); err != nil {
+		return nil, false, err
+	}
 	if err := run.Plan(ctx); err != nil {
 		return nil, false, err
 	}
@@ -168,6 +179,24 @@ func (s *Session) submitAnew(ctx context.Context, run *submit.Run) (*pb.Applicat
 		return nil, false, err
 	}
 	return run.Submit(ctx, cluster.Client)
+}
+
+// checkChain refuses to begin a driver's chain of jobs whose last one will find its output taken.
+// With a run id that is known only here, once the first job has had no earlier run to join.
+func (s *Session) checkChain(ctx context.Context, run *submit.Run) error {
+	s.mu.Lock()
+	driven, first := s.driven, len(s.handles) == 0
+	s.mu.Unlock()
+	if !first || driven.RunID == "" || driven.Output == "" || !s.isTemp(run.Output) {
+		return nil
+	}
+	return submit.CheckOutput(ctx, driven)
+}
+
+func (s *Session) isTemp(output string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.temps, func(temp Options) bool { return temp.Output == output })
 }
 
 // Run submits a job and waits for it.

@@ -19,6 +19,8 @@ const WaitPatience = 5 * time.Minute
 
 // Watch says how to follow an application.
 type Watch struct {
+	// Private says that the cluster ends with this command, so that no other can ask it for logs.
+	Private bool
 	// Out takes the progress: a bar if it is a terminal, else plain lines. Nil shows nothing.
 	Out io.Writer
 	// Quiet shows only waits and trouble, for a command whose application has output of its own.
@@ -86,5 +88,5 @@ func Follow(ctx context.Context, c *client.Client, id string, watch Watch) (*pb.
 	if err != nil {
 		return nil, nil, err
 	}
-	return app, report, Outcome(app, report)
+	return app, report, outcome(app, report, watch.Private)
 }

@@ -16,7 +16,9 @@ const shownFailures = 3
 
 // Outcome returns nil for an application that succeeded, and otherwise an error that
 // says what failed, where and on which input, with the tail of its stderr.
-func Outcome(app *pb.Application, report *pb.Report) error {
+func Outcome(app *pb.Application, report *pb.Report) error { return outcome(app, report, false) }
+
+func outcome(app *pb.Application, report *pb.Report, private bool) error {
 	if app.GetState() == pb.ApplicationState_APPLICATION_STATE_SUCCEEDED {
 		return nil
 	}
@@ -29,12 +31,14 @@ func Outcome(app *pb.Application, report *pb.Report) error {
 	if why := app.GetDiagnostics(); why != "" {
 		text.WriteString(": " + strings.TrimRight(why, "\n"))
 	}
-	text.WriteString(Failures(report, app.GetDiagnostics()))
+	text.WriteString(failures(report, app.GetDiagnostics(), private))
 	return errors.New(text.String())
 }
 
 // Failures describes a report's failed work, each after a line break. It leaves out messages that told holds already.
-func Failures(report *pb.Report, told string) string {
+func Failures(report *pb.Report, told string) string { return failures(report, told, false) }
+
+func failures(report *pb.Report, told string, private bool) string {
 	var text strings.Builder
 	for i, failure := range report.GetFailures() {
 		if i == shownFailures {
@@ -55,8 +59,12 @@ func Failures(report *pb.Report, told string) string {
 		}
 		field("input:", failure.GetInput())
 		field("stderr:", failure.GetStderrTail())
-		if container := failure.GetContainer(); container != "" {
+		switch container := failure.GetContainer(); {
+		case container == "":
+		case !private:
 			field("logs:", "bobbin app logs "+container)
+		case failure.GetStderrTail() != "":
+			field("logs:", container+".stderr, among those kept")
 		}
 	}
 	return text.String()

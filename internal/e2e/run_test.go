@@ -60,6 +60,8 @@ func TestRunRefusesBadInputAndLeavesNothing(t *testing.T) {
 		{2, "--reduces", []string{"--reduces", "-1"}},
 		{2, "NAME=VALUE", []string{"-D", "x"}},
 		{2, "mapreduce.map.maxattempts", []string{"-D", "mapreduce.map.maxattempts=many"}},
+		{2, "takes no arguments", []string{"extra"}},
+		{1, "input.dir.recursive=true", []string{"--input", filepath.Dir(dir)}},
 		{1, "1 TiB", []string{"--memory", "1TiB"}},
 		{1, "nowhere", []string{"--queue", "nowhere"}},
 		{1, "GOOS=linux", []string{"--executable", input}},
@@ -69,6 +71,8 @@ func TestRunRefusesBadInputAndLeavesNothing(t *testing.T) {
 		c.Bobbin(t, append([]string{"run", "wordcount", "--input", input, "--output", output}, bad.args...)...).Expect(t, bad.status, bad.phrase)
 	}
 	c.Bobbin(t, "run", "wordcuont", "--input", input, "--output", output).Expect(t, 2, "wordcount")
+	c.Bobbin(t, "run", "wordcount", "--output", output).Expect(t, 2, "--input")
+	c.Bobbin(t, "run", "grep", "--input", input, "--output", output).Expect(t, 2, "needs a pattern")
 	Bobbin(t, "run", "wordcount", "--input", input, "--output", output, "--detach").Expect(t, 2, "--detach")
 	expectEntries(t, dir, "in")
 }
@@ -84,6 +88,37 @@ func TestRetryWithARunIDJoinsTheJob(t *testing.T) {
 	j.succeeds(nil)
 	j.begin("--run-id", t.Name(), "--memory", "2GiB").succeeds(map[string]int64{"TOTAL_LAUNCHED_MAPS": 3})
 	j.begin("--run-id", t.Name(), "--reduces", "2").client.End(t).Expect(t, 1, "choose a new id")
+}
+
+func TestChainWithARunIDMindsItsOutput(t *testing.T) {
+	t.Parallel()
+	c, dir := Shared(t), t.TempDir()
+	input, output := writeFile(t, filepath.Join(dir, "in"), "x\n"), filepath.Join(dir, "out")
+	grep := func(runID string) Result {
+		return c.Bobbin(t, "run", "grep", "x", "--input", input, "--output", output, "--run-id", t.Name()+runID)
+	}
+	grep("first").Expect(t, 0)
+	if retry := grep("first").Expect(t, 0, "joining"); strings.Contains(retry.Stderr, "warning") {
+		t.Errorf("a retry whose output is there said:\n%s", retry.Stderr)
+	}
+	grep("second").Expect(t, 1, "already exists")
+	expectEntries(t, dir, "in", "out")
+	if err := os.RemoveAll(output); err != nil {
+		t.Fatal(err)
+	}
+	grep("first").Expect(t, 0, "no longer there")
+}
+
+func TestFailureOnAPrivateClusterNamesNoCommandThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	input := writeFile(t, filepath.Join(dir, "in.gz"), "not gzip\n")
+	command := Command(t, Program(t), "run", "wordcount", "--input", input, "--output", filepath.Join(dir, "out"))
+	command.Env = append(command.Env, "TMPDIR="+t.TempDir())
+	result := Begin(t, command).End(t).Expect(t, 1, "corrupt gzip")
+	if strings.Contains(result.Stderr, "bobbin app logs") {
+		t.Errorf("it names a command that needs the cluster:\n%s", result.Stderr)
+	}
 }
 
 func TestInterruptedJobLeavesThePathFree(t *testing.T) {

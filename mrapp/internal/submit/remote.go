@@ -24,16 +24,18 @@ type Remote interface {
 }
 
 // OnCluster returns the run that is a cluster's application.
-func OnCluster(c *client.Client, id string) Remote { return application{c, id} }
+func OnCluster(c *client.Client, id string, private bool) Remote { return application{c, id, private} }
 
 type application struct {
-	client *client.Client
-	id     string
+	client  *client.Client
+	id      string
+	private bool
 }
 
 func (a application) ID() string { return a.id }
 
 func (a application) Follow(ctx context.Context, watch console.Watch) (*pb.Application, *pb.Report, error) {
+	watch.Private = a.private
 	return console.Follow(ctx, a.client, a.id, watch)
 }
 
