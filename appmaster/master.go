@@ -31,7 +31,7 @@ var (
 	// ErrFenced means that the application was killed or another attempt has
 	// taken over. The master must change nothing more.
 	ErrFenced = errors.New("this attempt is over")
-	// ErrRetry, wrapped in the error that a master returns, ends only its attempt.
+	// ErrRetry ends only the attempt, if the error that a master returns wraps it.
 	ErrRetry = errors.New("another attempt should take over")
 )
 

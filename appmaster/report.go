@@ -39,7 +39,7 @@ func halveSpans(report *pb.Report) {
 	}
 	keep := len(report.Spans) / 2
 	report.OmittedSpans += uint32(len(report.Spans) - keep)
-	report.Spans = append(failed, others...)[:keep] //nolint:gocritic // failed is ours to extend.
+	report.Spans = append(failed, others...)[:keep]
 }
 
 func (m *Master) sendReports() {

@@ -58,7 +58,8 @@ def run() -> str:
     while done < WORKERS:
         # Asks are safe to repeat, and a new leader needs them again.
         ask = {"id": 1, "total": total, "resources": SIZE}
-        manager("UpdateAsks", {"sequence": next(sequence), "asks": [ask], "release": list(unreachable)})
+        update = {"sequence": next(sequence), "session": poll.get("session"), "asks": [ask]}
+        manager("UpdateAsks", update | {"release": list(unreachable)})
         answer = manager("Poll", poll)
         poll["session"] = answer["session"]
         for event in answer.get("events", []):

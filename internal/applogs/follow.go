@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,7 +22,8 @@ const (
 	// A longer line is passed on in pieces.
 	maxLineBytes = 1 << 20
 	// Masters need not report a launch, so the nodes are asked this often anyway.
-	relistMs = 500
+	relistMs    = 500
+	pausePerLog = 200 * time.Microsecond
 )
 
 // Follower copies the output of an application's containers as it is written, until the application has ended.
@@ -35,15 +37,23 @@ type Follower struct {
 	mu sync.Mutex // over all the writers
 }
 
-// Follow returns once every log is complete. Copied has an entry for each container
-// that it found: nil, or why part of that container's output could not be had.
-func (f *Follower) Follow(ctx context.Context, id string) (copied map[string]error, err error) {
+// Copied is a container whose output a Follower has passed on.
+type Copied struct {
+	*pb.ContainerLog
+	Trouble [2]error // by stream: why part of it could not be had
+}
+
+// Err is nil if all the container's output was copied.
+func (c *Copied) Err() error { return errors.Join(c.Trouble[:]...) }
+
+// Follow returns, with every container that it found, once their logs are complete.
+func (f *Follower) Follow(ctx context.Context, id string) ([]*Copied, error) {
 	var (
 		copies   errgroup.Group
-		mu       sync.Mutex // over copied
+		found    []*Copied
+		known    = map[string]*Copied{}
 		revision uint64
 	)
-	copied = map[string]error{}
 	copies.SetLimit(parallelFollows)
 	for {
 		state, err := f.Client.GetApplication(ctx, &pb.GetApplicationRequest{Id: id, Revision: revision, WaitMs: relistMs})
@@ -52,28 +62,29 @@ func (f *Follower) Follow(ctx context.Context, id string) (copied map[string]err
 			listed, err = f.Client.ListLogs(ctx, &pb.ListLogsRequest{Application: id})
 		}
 		for _, log := range listed.GetLogs() {
-			mu.Lock()
-			trouble, seen := copied[log.GetContainer()]
-			copied[log.GetContainer()] = trouble
-			mu.Unlock()
-			for _, stream := range Streams {
-				w, prefix := f.Out(log, stream)
-				if seen || w == nil || log.GetExit() != nil && Size(log, stream) == 0 {
-					continue
+			if copied := known[log.GetContainer()]; copied != nil {
+				copied.ContainerLog = log
+				continue
+			}
+			copied := &Copied{ContainerLog: log}
+			found, known[log.GetContainer()] = append(found, copied), copied
+			for i, stream := range Streams {
+				if w, prefix := f.Out(log, stream); w != nil && (log.GetExit() == nil || Size(log, stream) > 0) {
+					copies.Go(func() error {
+						copied.Trouble[i] = f.copy(ctx, log, stream, w, prefix)
+						return nil
+					})
 				}
-				copies.Go(func() error {
-					err := f.copy(ctx, log, stream, w, prefix)
-					mu.Lock()
-					defer mu.Unlock()
-					copied[log.GetContainer()] = errors.Join(copied[log.GetContainer()], err)
-					return nil
-				})
 			}
 		}
 		if err != nil || api.Ended(state.GetApplication().GetState()) {
-			return copied, errors.Join(err, copies.Wait())
+			return found, errors.Join(err, copies.Wait())
 		}
 		revision = state.GetApplication().GetRevision()
+		select { // A listing costs time in proportion to its length.
+		case <-ctx.Done():
+		case <-time.After(time.Duration(len(found)) * pausePerLog):
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"slices"
 
@@ -110,7 +109,10 @@ func (o *logsOptions) followLogs(command *cobra.Command, c *client.Client, id st
 	if command.Context().Err() != nil {
 		return nil
 	}
-	return errors.Join(append(slices.Collect(maps.Values(copied)), err)...)
+	for _, container := range copied {
+		err = errors.Join(err, container.Err())
+	}
+	return err
 }
 
 func (o *logsOptions) printLogs(command *cobra.Command, c *client.Client, app *pb.Application, report *pb.Report, logs []*pb.ContainerLog) error {

@@ -156,7 +156,7 @@ func (o *shellOptions) follow(ctx context.Context, command *cobra.Command, c *cl
 		return command.ErrOrStderr(), prefix
 	}
 	var (
-		copied  map[string]error
+		copied  []*applogs.Copied
 		copyErr error
 		copying sync.WaitGroup
 	)
@@ -175,23 +175,25 @@ func (o *shellOptions) follow(ctx context.Context, command *cobra.Command, c *cl
 	case err != nil:
 		return err
 	}
-	if err := cmp.Or(copyErr, checkOutput(ctx, c, id, copied)); err != nil {
+	if err := cmp.Or(copyErr, checkOutput(copied, o.count)); err != nil {
 		return fmt.Errorf("%s succeeded, but its output is not complete here: %w", id, err)
 	}
 	return nil
 }
 
-// checkOutput fails unless the output of every command that succeeded was copied whole.
-func checkOutput(ctx context.Context, c *client.Client, id string, copied map[string]error) error {
-	answer, err := c.GetApplication(ctx, &pb.GetApplicationRequest{Id: id, Report: pb.ReportDetail_REPORT_DETAIL_FULL})
-	for _, span := range answer.GetReport().GetSpans() {
-		trouble, found := copied[span.GetContainer()]
-		if !found {
-			trouble = fmt.Errorf("node %s did not give the logs of %s", span.GetNode(), span.GetName())
-		}
-		if span.GetState() == pb.SpanState_SPAN_STATE_SUCCEEDED {
-			err = cmp.Or(err, trouble)
+// checkOutput fails unless each command has a try that did not fail and whose output was copied whole.
+func checkOutput(copied []*applogs.Copied, count int) error {
+	var trouble error
+	whole := map[string]bool{}
+	for _, try := range copied {
+		if shell.IsCommand(try.GetName()) && (try.GetExit() == nil || api.Succeeded(try.GetExit())) {
+			if trouble = cmp.Or(trouble, try.Err()); try.Err() == nil {
+				whole[try.GetName()] = true
+			}
 		}
 	}
-	return err
+	if len(whole) == count {
+		return nil
+	}
+	return cmp.Or(trouble, fmt.Errorf("no node gave the logs of %s", console.Count(count-len(whole), "command")))
 }

@@ -96,11 +96,12 @@ type tokenView struct {
 
 func viewToken(token *pb.Token) tokenView {
 	view := tokenView{token.GetId(), token.GetUser(), "user", "valid", viewTime(token.GetIssuedMs()), viewTime(token.GetExpiresMs())}
-	if token.GetJoin() {
+	switch {
+	case token.GetJoin():
 		view.Kind = "join"
-	} else if token.GetMonitor() {
+	case token.GetMonitor():
 		view.Kind = "monitor"
-	} else if token.GetAdministrator() {
+	case token.GetAdministrator():
 		view.Kind = "admin"
 	}
 	if token.GetRevoked() {

@@ -156,8 +156,8 @@ func streamingInputs(t *testing.T) string {
 		"table.tsv": lines(400, func(i int) string {
 			return fmt.Sprintf("%s\t%s\t%.2f\tid%04d", word(), word(), float64(order[i]-150)/4, i)
 		}),
-		"addresses": lines(400, func(i int) string { return fmt.Sprintf("%d.%d.%d.%d", random.IntN(4), random.IntN(12), order[i], i) }),
-		"odd":       "\ufeffbom\r\ncrlf\tx\r\n\nlone\rcr\n\ttab first\nlast tab\t\nbad \xff\xfe bytes\n two\t\ttabs\nno end",
+		"addresses":  lines(400, func(i int) string { return fmt.Sprintf("%d.%d.%d.%d", random.IntN(4), random.IntN(12), order[i], i) }),
+		"odd":        "\ufeffbom\r\ncrlf\tx\r\n\nlone\rcr\n\ttab first\nlast tab\t\nbad \xff\xfe bytes\n two\t\ttabs\nno end",
 		"some/empty": "", "some/full": "x\ny\n",
 		"tree/top": "top\n", "tree/sub/deep": "deeper\n",
 		"records":  "one\nline||two||three\nmore||",

@@ -104,11 +104,11 @@ func (d *daemon) start(executable string, onExit func(error)) error {
 		return err
 	}
 	go func() {
-		status := command.Wait()
+		_ = command.Wait()                // ProcessState says it all.
 		output, _ := os.ReadFile(logPath) // The status alone must do.
 		output = output[min(int(before.Size()), len(output)):]
-		onExit(fmt.Errorf("%s %s stopped (%v); its log, %s, ends:\n%s", //nolint:errorlint // status may be nil.
-			d.role.command, d.id, status, logPath, strings.TrimSpace(api.Tail(string(output), 1000))))
+		onExit(fmt.Errorf("%s %s stopped (%v); its log, %s, ends:\n%s",
+			d.role.command, d.id, command.ProcessState, logPath, strings.TrimSpace(api.Tail(string(output), 1000))))
 	}()
 	if err := os.WriteFile(filepath.Join(d.dir, "pid"), fmt.Appendln(nil, command.Process.Pid), 0o644); err != nil {
 		return errors.Join(err, command.Process.Kill())

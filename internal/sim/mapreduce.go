@@ -194,7 +194,7 @@ func (mr *mapReduce) riskily(next func()) {
 		w.on(&mr.process, 0, func() { mr.exit(137) })
 	case w.unlucky(0.03):
 		w.freeze(mr.node, 2*nodeTimeout)
-	case w.unlucky(0.03):
+	case w.unlucky(0.04):
 		w.kill(mr.job)
 	}
 	w.on(&mr.process, w.upTo(10*time.Millisecond), next)

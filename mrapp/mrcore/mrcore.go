@@ -4,8 +4,7 @@ package mrcore
 
 import "github.com/bobbin/bobbin/mrapp/internal/jobstate"
 
-// These are documented where they are declared.
-type (
+type ( //nolint:revive // These are documented where they are declared.
 	Job        = jobstate.Job
 	Config     = jobstate.Config
 	Policy     = jobstate.Policy

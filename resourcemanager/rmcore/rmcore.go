@@ -8,8 +8,7 @@ import (
 	"github.com/bobbin/bobbin/resourcemanager/internal/state"
 )
 
-// These are documented where they are declared.
-type (
+type ( //nolint:revive // These are documented where they are declared.
 	Leader   = leader.Leader
 	Options  = leader.Options
 	Batch    = leader.Batch

@@ -4,7 +4,7 @@
 set -euo pipefail
 scratch=/run/lab/scratch
 hosts=(workstation m1 m2 m3 n1 n2 gateway)
-declare -A uids=([ann]=51001 [bob]=51002)
+declare -A uids=([ops]=51001 [etl]=51002)
 if (($$ != 1)); then
 	echo "$0: run scripts/test-deploy.sh instead" >&2
 	exit 2
@@ -85,16 +85,16 @@ for user in "${!uids[@]}"; do
 	[[ $(grep -c "^uid=${uids[$user]}($user)" /run/lab/transcript) == 2 ]] || fail "$user's containers ran as someone else"
 done
 [[ $(ssh root@workstation bobbin node list --json --cluster setup/client | grep -c 'https://n[12]:7072') == 2 ]] || fail "a node is not on TLS"
-application=$(ssh ann@gateway bobbin shell --detach -- sleep 600)
+application=$(ssh ops@gateway bobbin shell --detach -- sleep 600)
 for action in logs kill; do
-	! ssh bob@gateway bobbin app "$action" "$application" || fail "bob may $action ann's application"
+	! ssh etl@gateway bobbin app "$action" "$application" || fail "etl may $action ops's application"
 done
-ssh ann@gateway bobbin app kill "$application"
+ssh ops@gateway bobbin app kill "$application"
 
 echo "--- word count with no cluster: the package, the archive and the clone's program"
 tar -C "$scratch/mnt" --strip-components 1 -xzf "$scratch"/dist/*.tar.gz
 install -m 755 "$scratch/dist/from-clone" "$scratch/mnt/"
-for user in root bob; do
+for user in root etl; do
 	for program in /usr/bin/bobbin /mnt/bobbin /mnt/from-clone; do
 		dir=$(ssh "$user@workstation" "cd \$(mktemp -d) && cp /mnt/docs/*.md . && $program run wordcount --input '*.md' --output counts >/dev/null 2>log && pwd || cat log >&2")
 		check_counts "$scratch/hosts/workstation$dir"

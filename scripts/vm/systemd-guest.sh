@@ -19,8 +19,8 @@ echo
 systemctl --version | sed -n 1p
 dpkg -i /dist/bobbin_1_amd64.deb >/dev/null
 systemd-analyze verify --man=no /lib/systemd/system/bobbin-*.service
-useradd --create-home ann
-bobbin init --dir /root/setup --owner ann --manager 127.0.0.1 --tls --data-dir /var/lib/bobbin >/dev/null
+useradd --create-home ops
+bobbin init --dir /root/setup --owner ops --manager 127.0.0.1 --tls --data-dir /var/lib/bobbin >/dev/null
 export BOBBIN_CLUSTER=/root/setup/client
 cp -r /root/setup/m1 /etc/bobbin/manager
 cp -r /root/setup/node /etc/bobbin/
@@ -35,7 +35,7 @@ application=$(bobbin shell --detach --memory 64MiB -- sh -c 'echo $$ >>/tmp/star
 eventually test -s /tmp/starts
 task=$(</tmp/starts) keeper=$(pid_of keeper)
 cgroup=/sys/fs/cgroup$(cut -d: -f3 "/proc/$task/cgroup")
-[[ $cgroup == */bobbin-keeper.service/bobbin-* && $(stat -c %U "/proc/$task") == ann ]]
+[[ $cgroup == */bobbin-keeper.service/bobbin-* && $(stat -c %U "/proc/$task") == ops ]]
 
 node=$(pid_of nodemanager)
 systemctl restart bobbin-nodemanager
