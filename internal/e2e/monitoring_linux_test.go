@@ -175,7 +175,7 @@ func TestPrometheusWatchesDaemonsStartedByHand(t *testing.T) {
 // checkMetrics lints what every daemon exposes, and compares it with the manual and the alerts.
 func (c *watchedCluster) checkMetrics() {
 	exposed := map[string]bool{}
-	var all string
+	var scraped []string
 	for address := range c.daemons {
 		metrics := c.get("https://"+address+api.PathMetrics, "").Expect(c.t, http.StatusOK).Stdout
 		lint := exec.Command("promtool", "check", "metrics")
@@ -189,8 +189,9 @@ func (c *watchedCluster) checkMetrics() {
 			}
 			exposed["`"+name+"` | "+kind] = true
 		}
-		all += metrics
+		scraped = append(scraped, metrics)
 	}
+	all := strings.Join(scraped, "")
 	documented := captures("(?m)^\\| (`bobbin_[^`]*` \\| \\w+)", textOf(c.t, Root(), "docs", "monitoring.md"))
 	if diff := cmp.Diff(slices.Sorted(maps.Keys(exposed)), documented); diff != "" {
 		c.t.Errorf("-exposed +docs/monitoring.md:\n%s", diff)
