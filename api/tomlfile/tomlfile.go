@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/api"
+	"github.com/bobbin/bobbin/api/localpath"
 )
 
 // Version is the newest format of configuration files that this release reads.
@@ -63,7 +64,7 @@ func ReadText(path string) ([]byte, error) {
 
 // Resolve makes each non-empty path absolute, reading it as relative to the file's directory.
 func Resolve(file string, paths ...*string) error {
-	dir, err := filepath.Abs(filepath.Dir(file))
+	dir, err := localpath.Abs(filepath.Dir(file))
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(dir, *path)

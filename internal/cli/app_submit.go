@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/api/tomlfile"
 	"github.com/bobbin/bobbin/appmaster"
@@ -86,7 +87,7 @@ func readSpecFile(path string) (file specFile, dir string, err error) {
 	if len(file.Command) == 0 {
 		return file, "", fmt.Errorf("%s: command is missing", path)
 	}
-	dir, err = filepath.Abs(filepath.Dir(path))
+	dir, err = localpath.Abs(filepath.Dir(path))
 	return file, dir, err
 }
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/localcluster"
 )
@@ -67,7 +67,7 @@ func clusterUpCommand() *cobra.Command {
 		if err := printClusterStatus(command, dir, false); err != nil {
 			return err
 		}
-		if dir, err = filepath.Abs(dir); err == nil && os.Getenv(client.EnvCluster) != dir {
+		if dir, err = localpath.Abs(dir); err == nil && os.Getenv(client.EnvCluster) != dir {
 			fmt.Fprintf(command.ErrOrStderr(), "ready; to use it, export %s=%s\n", client.EnvCluster, shellQuote(dir))
 		}
 		return err

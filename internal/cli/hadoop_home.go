@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/internal/hadoop/standin"
 )
 
@@ -49,7 +50,7 @@ func hadoopHomeCommand() *cobra.Command {
 func absolute(paths ...*string) (err error) {
 	for _, path := range paths {
 		if *path != "" && !strings.Contains(*path, ":/") && err == nil {
-			*path, err = filepath.Abs(*path)
+			*path, err = localpath.Abs(*path)
 		}
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/api/auth"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/internal/config"
 	"github.com/bobbin/bobbin/internal/console"
 )
@@ -52,7 +53,7 @@ func initCommand() *cobra.Command {
 		if local && *dataDir == "" {
 			state = filepath.Join(*dir, "data")
 		}
-		if state, err = filepath.Abs(state); err != nil {
+		if state, err = localpath.Abs(state); err != nil {
 			return err
 		}
 		if err := writePlan(plan, *dir, state); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/internal/scaffold"
 )
 
@@ -23,7 +24,7 @@ func newCommand() *cobra.Command {
 	update := command.Flags().Bool("update", false, "only replace the module's copy of Bobbin with this release's")
 	command.MarkFlagsMutuallyExclusive("module", "update")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := filepath.Abs(args[0])
+		dir, err := localpath.Abs(args[0])
 		if err != nil {
 			return err
 		}

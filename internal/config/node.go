@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/api/tomlfile"
 	"github.com/bobbin/bobbin/internal/units"
 )
@@ -116,14 +117,14 @@ func (n *Node) Complete() error {
 	case n.JoinTokenFile == "":
 		return errors.New("join_token_file is missing")
 	}
-	if n.StateDir, err = filepath.Abs(n.StateDir); err != nil {
+	if n.StateDir, err = localpath.Abs(n.StateDir); err != nil {
 		return err
 	}
 	if len(n.WorkDirs) == 0 {
 		n.WorkDirs = []string{filepath.Join(n.StateDir, "work")}
 	}
 	for i, dir := range n.WorkDirs {
-		if n.WorkDirs[i], err = filepath.Abs(dir); err != nil {
+		if n.WorkDirs[i], err = localpath.Abs(dir); err != nil {
 			return err
 		}
 		if dir == "" || slices.Contains(n.WorkDirs[:i], n.WorkDirs[i]) {

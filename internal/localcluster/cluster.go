@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/nodemanager"
 )
@@ -115,7 +116,7 @@ func lock(dir string) (string, func(), error) {
 
 // realPath is the one spelling by which daemons' command lines are recognised.
 func realPath(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := localpath.Abs(dir)
 	if err != nil {
 		return "", err
 	}

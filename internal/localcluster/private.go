@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/container"
 	"github.com/bobbin/bobbin/internal/applogs"
@@ -146,7 +147,7 @@ func (p *private) keepLogs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	if dir, err = localpath.Abs(dir); err != nil {
 		return err
 	}
 	store := storage.New(storage.Env{})

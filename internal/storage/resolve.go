@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
+	"github.com/bobbin/bobbin/api/localpath"
 	"github.com/bobbin/bobbin/internal/hadoop/hadoopconf"
 )
 
@@ -56,23 +55,10 @@ func (s *Store) anchor(text string) (base URL, rest string, err error) {
 	return base, rest, nil
 }
 
-// leaveLinks anchors a local path past its last ".." that follows a symbolic link. The kernel takes
-// that to the parent of the link's target, where cleaning the path would name another file.
-// Other links stay in the path, since they may be what the nodes share.
+// leaveLinks anchors a local path past any ".." that follows a symbolic link.
 func leaveLinks(base URL, rest string) (URL, string) {
-	at, elements := base, strings.Split(rest, "/")
-	for i, element := range elements {
-		if element == ".." {
-			if _, err := os.Readlink(at.Path); err == nil {
-				if target, err := filepath.EvalSymlinks(at.Path); err == nil {
-					at = Local(target)
-					base, rest = at.Dir(), strings.Join(elements[i+1:], "/")
-				}
-			}
-		}
-		at = at.Join(element)
-	}
-	return base, rest
+	dir, rest := localpath.Anchor(base.Path, rest)
+	return Local(dir), rest
 }
 
 func defaultFS(conf *hadoopconf.Conf) (scheme, host string) {
