@@ -11,6 +11,7 @@
 package blob
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -152,7 +153,7 @@ func (s *Store) put(key Key, content io.Reader) (Info, error) {
 
 func (s *Store) fill(file *os.File, key Key, content io.Reader) (Info, error) {
 	hash := sha256.New()
-	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(content, s.options.MaxBytes+1), make([]byte, 128<<10))
+	size, err := copyInPieces(io.MultiWriter(file, hash), io.LimitReader(content, s.options.MaxBytes+1))
 	if err != nil {
 		return Info{}, err
 	}
@@ -167,6 +168,24 @@ func (s *Store) fill(file *os.File, key Key, content io.Reader) (Info, error) {
 		err = file.Sync()
 	}
 	return Info{Key: Key{Owner: key.Owner, SHA256: sum}, Size: size, Modified: time.Now()}, err
+}
+
+// pieceBytes is the size of a huge page. Linux caches a file in units as large as the aligned
+// writes that made it, and a program starts and exits much faster from large units.
+const pieceBytes = 2 << 20
+
+// copyInPieces is io.Copy with writes of pieceBytes, however the content arrives.
+func copyInPieces(to io.Writer, from io.Reader) (size int64, err error) {
+	var piece bytes.Buffer // It grows, so small content takes little memory.
+	for {
+		n, err := piece.ReadFrom(io.LimitReader(from, pieceBytes))
+		if err == nil {
+			_, err = piece.WriteTo(to)
+		}
+		if size += n; err != nil || n < pieceBytes {
+			return size, err
+		}
+	}
 }
 
 func (s *Store) publish(partial string, key Key) error {
