@@ -55,12 +55,17 @@ func (s clientService) SubmitApplication(ctx context.Context, request *pb.Submit
 	return &pb.SubmitApplicationResponse{Application: app}, err
 }
 
+// gatherChanges is how long a long poll collects the changes of a live application. Each grant and
+// exit is one, and each answer costs a round among the managers. An end is told at once.
+const gatherChanges = 100 * time.Millisecond
+
 func (s clientService) GetApplication(ctx context.Context, request *pb.GetApplicationRequest) (*pb.GetApplicationResponse, error) {
 	id, err := parseApp(request.GetId())
 	if err != nil {
 		return nil, err
 	}
 	t, deadline := callOf(ctx).term, waitUntil(request.GetWaitMs())
+	gathered := waitUntil(min(request.GetWaitMs(), gatherChanges.Milliseconds()))
 	for {
 		var status leader.Status
 		var changed <-chan struct{}
@@ -74,8 +79,12 @@ func (s clientService) GetApplication(ctx context.Context, request *pb.GetApplic
 			return nil, cmp.Or(t.await(ctx, h), err)
 		}
 		app := revised(status)
-		if changed != nil && app.GetRevision() == request.GetRevision() && time.Now().Before(deadline) {
-			if err := t.sleep(ctx, changed, deadline); err != nil {
+		until := deadline
+		if app.GetRevision() != request.GetRevision() {
+			until = gathered
+		}
+		if changed != nil && request.GetRevision() != 0 && time.Now().Before(until) {
+			if err := t.sleep(ctx, changed, until); err != nil {
 				return nil, err
 			}
 			continue

@@ -253,8 +253,8 @@ func (x *SubmitApplicationResponse) GetApplication() *Application {
 type GetApplicationRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// With wait_ms (at most 30 s), the call returns as soon as the application's
-	// revision differs from this one, or it has ended.
+	// With wait_ms (at most 30 s), the call returns as soon as the application has ended,
+	// or when its revision differs from this one, but then no sooner than after 100 ms.
 	Revision      uint64       `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	WaitMs        int64        `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	Report        ReportDetail `protobuf:"varint,4,opt,name=report,proto3,enum=bobbin.v1.ReportDetail" json:"report,omitempty"`
