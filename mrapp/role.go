@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/bobbin/bobbin/api"
+	_ "github.com/bobbin/bobbin/internal/earlystack" // Every task pays for the start of its process.
 	"github.com/bobbin/bobbin/internal/localcluster"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/mrapp/internal/commit"
