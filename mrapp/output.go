@@ -56,7 +56,15 @@ func (t *Task) outputCodec() compress.Codec {
 }
 
 // OutputDir returns the path or URL of a directory whose files are committed with the task, or "" if there is none.
-func (t *Task) OutputDir() string { return t.state.OutputDir }
+// If the directory cannot be made, the task fails.
+func (t *Task) OutputDir() string {
+	if t.state.OutputDir == nil {
+		return ""
+	}
+	dir, err := t.state.OutputDir()
+	t.state.Fail(err)
+	return dir
+}
 
 // CreatePart starts the output file PartName(name) + extension. If the job's output
 // is to be compressed, the file is, and gets the codec's suffix too.

@@ -40,8 +40,8 @@ type Assignment struct {
 	OnPhase     func(Phase)   // if set, is told of each phase as it starts
 
 	Output Output // where a reducer, or the map of a map-only job, writes
-	// OutputDir is the path or URL of a directory whose files are committed with Output's, if there is one.
-	OutputDir string
+	// OutputDir, if set, returns the path or URL of a directory whose files are committed with Output's.
+	OutputDir func() (string, error)
 }
 
 // Output is an attempt's share of the job's output, which the caller of the task commits or aborts.

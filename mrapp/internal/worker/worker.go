@@ -95,21 +95,25 @@ func (w *worker) work(ctx context.Context, find func(string) *engine.Job) (*jobs
 	}
 	store := storage.New(storage.Env{Vars: w.Env})
 	defer store.Close()
-	files, err := store.NewAttempt(ctx, w.Output.StagedAs(w.Application), int(w.Attempt.Master), strings.ReplaceAll(a.AttemptID, ".", "_"))
-	if err != nil {
-		return nil, err
+	files := &output{reporter: w.reporter, begin: func() (*storage.Attempt, error) {
+		return store.NewAttempt(ctx, w.Output.StagedAs(w.Application), int(w.Attempt.Master), strings.ReplaceAll(a.AttemptID, ".", "_"))
+	}}
+	if a.MapOutput == "" { // It will write, so it should fail before its work if it cannot.
+		if _, err := files.open(); err != nil {
+			return nil, err
+		}
 	}
-	a.Output, a.OutputDir = output{files, w.reporter}, files.Dir().String()
+	a.Output, a.OutputDir = files, files.dir
 
 	done, err := task.Run(ctx, job, a, w)
 	var manifest storage.Manifest
 	if err == nil {
 		w.enter("commit")
-		err = w.whileBusy(func() (err error) { manifest, err = files.Prepare(ctx); return err })
+		err = w.whileBusy(func() (err error) { manifest, err = files.prepare(ctx); return err })
 	}
-	if err != nil || manifest.Empty() {
+	if err != nil || manifest == nil || manifest.Empty() {
 		manifest = nil
-		_ = files.Abort(ctx) // The job's end removes what this leaves.
+		files.abort(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -192,29 +196,3 @@ func (w *worker) describe(err error) *jobstate.Failure {
 	fmt.Fprint(w.Stderr, described.Logged)
 	return described
 }
-
-// output counts the time that storage takes to make a file durable as progress.
-type output struct {
-	files    *storage.Attempt
-	reporter *reporter
-}
-
-func (o output) Create(ctx context.Context, name string) (io.WriteCloser, error) {
-	file, err := o.files.Create(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return outputFile{file, o.reporter}, nil
-}
-
-type outputFile struct {
-	storage.Writer
-	reporter *reporter
-}
-
-func (f outputFile) Write(p []byte) (n int, err error) {
-	err = f.reporter.whileBusy(func() error { n, err = f.Writer.Write(p); return err })
-	return n, err
-}
-
-func (f outputFile) Close() error { return f.reporter.whileBusy(f.Writer.Close) }
