@@ -17,6 +17,9 @@ const (
 	heapLimit = 64 << 10
 	// HugePage is how much memory one touch may cost, where huge pages are on.
 	HugePage = 2 << 20
+	// Edge is how much of a block's end is best left to small pages. A virtual machine's host takes
+	// free huge pages back, and the first touch of one can then cost more than a small task does.
+	Edge = 4 << 20
 )
 
 // Arena is a block of zeroed memory. Nothing may use it after Free.
@@ -43,6 +46,20 @@ func New(size, edge int) (Arena, error) {
 		adviseHuge(block[edge : edge+huge])
 	}
 	return Arena{block, mapped}, nil
+}
+
+// Filled is New for a block that is about to be used all over. It gets its pages in one
+// call, where a read and then a write would take two faults for each.
+func Filled(size int) (Arena, error) {
+	edge := 0
+	if size <= 2*Edge {
+		edge = Edge
+	}
+	a, err := New(size, edge)
+	if a.mapped != nil {
+		populate(a.Bytes)
+	}
+	return a, err
 }
 
 // Free releases the memory. It may be repeated.

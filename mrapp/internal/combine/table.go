@@ -186,7 +186,7 @@ func (t *Table[V]) probe(r *slot[V], home uint64, batchKeys []byte) {
 	slots[at] = *r
 	if key != nil {
 		if t.keys == nil {
-			t.keyMemory = reserve(t.mostKeys, 256<<10)
+			t.keyMemory = must(arena.New(t.mostKeys, arena.Edge))
 			t.keys = t.keyMemory.Bytes[:0]
 		}
 		slots[at].high = longKey | uint64(len(key))<<40 | uint64(len(t.keys))
@@ -210,7 +210,7 @@ func (t *Table[V]) resize(n int) {
 	old, oldMemory := t.slots, t.slotMemory
 	defer oldMemory.Free()
 	t.slots, t.slotMemory = nil, arena.Arena{}
-	t.slotMemory = reserve(n*int(unsafe.Sizeof(slot[V]{})), 0)
+	t.slotMemory = must(arena.Filled(n * int(unsafe.Sizeof(slot[V]{}))))
 	t.slots, t.shift = arena.Slice[slot[V]](t.slotMemory.Bytes), uint(64-bits.TrailingZeros(uint(n)))
 	for i := range old {
 		if s := &old[i]; s.high != 0 {
@@ -223,8 +223,7 @@ func (t *Table[V]) resize(n int) {
 	}
 }
 
-func reserve(size, edge int) arena.Arena {
-	memory, err := arena.New(size, edge)
+func must(memory arena.Arena, err error) arena.Arena {
 	if err != nil {
 		panic(engine.Abort{Err: err})
 	}

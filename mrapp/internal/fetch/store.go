@@ -36,7 +36,7 @@ const copyBuffer = 256 << 10
 func NewStore(merger *merge.Merger, maps, memory int) (*Store, error) {
 	s := &Store{merger: merger, size: memory / 4 * 3, mergeMemory: memory / 4, runs: make([]runfile.Run, maps), held: make([]bool, maps)}
 	var err error
-	s.memory, err = arena.New(s.size, 512<<10)
+	s.memory, err = arena.New(s.size, arena.Edge)
 	return s, err
 }
 

@@ -26,8 +26,6 @@ const (
 	entrySize  = int(unsafe.Sizeof(entry{}))
 	// overhead is a record's cost beyond its bytes. Its scratch entry also lets a word be loaded past the last key.
 	overhead = headerSize + 2*entrySize
-	// smallPages is how much of each end is used before huge pages are.
-	smallPages = 512 << 10
 )
 
 // entry stands for a record in the sort.
@@ -108,7 +106,7 @@ func (b *Buffer) Reset(record int) error {
 	if size := (max(b.size, record+overhead) + entrySize - 1) &^ (entrySize - 1); size != len(b.data) {
 		b.Close()
 		var err error
-		if b.memory, err = arena.New(size, smallPages); err != nil {
+		if b.memory, err = arena.New(size, arena.Edge); err != nil {
 			return err
 		}
 		b.data, b.index = b.memory.Bytes, arena.Slice[entry](b.memory.Bytes)
