@@ -82,7 +82,7 @@ func TestWorkRunsAgainWhenItsKeeperIsKilled(t *testing.T) {
 func TestNodeFailuresReachTheClient(t *testing.T) {
 	t.Parallel()
 	c := Shared(t)
-	c.Bobbin(t, "shell", "--", "no-such-program").Expect(t, 1, `"no-such-program" was not found`)
+	c.Bobbin(t, "shell", "--", "no-such-program").Expect(t, 127, `"no-such-program" was not found`)
 	c.Bobbin(t, "shell", "--memory", "32MiB", "--", "sh", "-c", "head -c 60000000 /dev/zero | (tail -c 60000000 | sleep 600)").
-		Expect(t, 1, "limit of 32 MiB", "--memory")
+		Expect(t, 137, "limit of 32 MiB", "--memory")
 }
