@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -53,6 +54,20 @@ func TestHadoopStandIns(t *testing.T) {
 	stdoutHas(t, run("hadoop", "fs", "-cat", "hdfs:///data/out/part-00000"), "1a\t\n2b\t\n")
 	run("hadoop", count...).Expect(t, 5, "Error Launching job", "already exists", "Streaming Command Failed!")
 
+	_, tracking, _ := strings.Cut(done.Stderr, "The url to track the job: ")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.Fields(tracking)[0], nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	page, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer page.Body.Close()
+	if !strings.HasPrefix(page.Header.Get("Content-Type"), "text/html") || page.StatusCode == http.StatusNotFound {
+		t.Errorf("%s is not a page: %s", request.URL, page.Status)
+	}
+
 	app, job := yarnIDs(t, done)
 	stdoutHas(t, run("yarn", "application", "-list", "-appStates", "FINISHED", "-appTypes", "mapreduce"), app)
 	stdoutHas(t, run("yarn", "application", "-status", app), "\tState : FINISHED\n", "\tFinal-State : SUCCEEDED\n")
@@ -72,6 +87,15 @@ func TestHadoopStandIns(t *testing.T) {
 	stdoutHas(t, run("mapred", "job", "-list"), job)
 	stdoutHas(t, run("hadoop", "job", "-kill", job), "Killed job "+job)
 	stdoutHas(t, run("yarn", "application", "-status", app), "\tState : KILLED\n")
+}
+
+func TestStandInsKeepPlainPathsOffTheLocalDisk(t *testing.T) {
+	t.Parallel()
+	dir, run := hadoopHome(t)
+	local := writeFile(t, filepath.Join(dir, "data"), "the only copy")
+	run("hadoop", "fs", "-rm", "-r", "-f", "data", local).Expect(t, 0)
+	run("hadoop", "fs", "-put", "data", "data").Expect(t, 0)
+	stdoutHas(t, run("hadoop", "fs", "-cat", "hdfs:///user/*/data"), "the only copy")
 }
 
 func TestStandInsStartNoClusterAndReplaceNoHadoop(t *testing.T) {

@@ -35,7 +35,7 @@ func appID(id string) api.AppID {
 	return parsed
 }
 
-func (s session) trackingURL(id string) string { return s.cluster.Leader() + "/apps/" + id }
+func (s session) trackingURL(id string) string { return s.cluster.Leader() + "/ui/apps/" + id }
 
 func (s session) getApplication(text string) (*pb.Application, *pb.Report, error) {
 	id, err := yarnid.ParseApp(text)

@@ -70,6 +70,7 @@ func (h *Home) complete(dir string) error {
 	site, err := hadoopconf.Load([]string{"HADOOP_CONF_DIR=" + h.ConfDir, "HADOOP_HOME=" + dir})
 	if err == nil && h.HDFSRoot == "" && site.Get(hadoopconf.HDFSRoot) == "" {
 		h.HDFSRoot = filepath.Join(dir, "hdfs")
+		return os.MkdirAll(filepath.Join(h.HDFSRoot, "user", site.User()), 0o755) // where relative paths start
 	}
 	return err
 }
