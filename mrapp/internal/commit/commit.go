@@ -15,7 +15,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -66,6 +68,9 @@ func Open(ctx context.Context, store *storage.Store, output storage.Output, mast
 		l.committer, err = store.TakeOver(ctx, output, int(master))
 		return err
 	})
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, nil, fmt.Errorf("%w; the job runs as %s, and needs to own what the client made there: submit it from that account", err, os.Getenv("USER"))
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -219,7 +224,8 @@ func persist(ctx context.Context, step func() error) error {
 	pause.InitialInterval, pause.Multiplier = 20*time.Millisecond, 3
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := step()
-		if errors.Is(err, storage.ErrFenced) || errors.Is(err, storage.ErrExists) || errors.Is(err, storage.ErrNotShared) {
+		if errors.Is(err, storage.ErrFenced) || errors.Is(err, storage.ErrExists) || errors.Is(err, storage.ErrNotShared) ||
+			errors.Is(err, fs.ErrPermission) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err

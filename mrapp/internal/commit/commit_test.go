@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/storage"
@@ -16,6 +17,24 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAnotherAccountsStagingIsExplained(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root may write anywhere")
+	}
+	t.Setenv("USER", "etl")
+	dir, store := t.TempDir(), storage.New(storage.Env{})
+	defer store.Close()
+	output := storage.Output{URL: storage.Local(filepath.Join(dir, "out")), Job: "job"}
+	must(t, store.Claim(t.Context(), output))
+	staging, err := filepath.Glob(filepath.Join(dir, ".*"))
+	must(t, err)
+	must(t, os.Chmod(staging[0], 0o500))
+	defer func() { must(t, os.Chmod(staging[0], 0o700)) }()
+	if _, _, err := Open(t.Context(), store, output, 1); !strings.Contains(fmt.Sprint(err), "the job runs as etl") {
+		t.Errorf("the error is %v", err)
 	}
 }
 

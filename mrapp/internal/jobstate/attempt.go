@@ -198,6 +198,8 @@ func (j *Job) exited(exit *pb.Exit) {
 		j.enqueue(a.task)
 		return
 	case reason == pb.ExitReason_EXIT_REASON_OUT_OF_MEMORY:
+		// The node names a flag, which a Streaming job does not have.
+		failure.Message += fmt.Sprintf(" (-D mapreduce.%s.memory.mb)", a.task.id.Kind)
 	case a.failure != nil:
 		failure = *a.failure
 	case api.Succeeded(exit):

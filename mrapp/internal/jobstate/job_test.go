@@ -108,6 +108,30 @@ func TestDoomedJobEndsEarlyWithOneError(t *testing.T) {
 	}
 }
 
+func TestOneCauseOnManyInputsIsOneFailure(t *testing.T) {
+	w := start(t, New(config(3, 0)), 3)
+	for w.failed == "" {
+		launch := w.running()[0]
+		input := fmt.Sprintf("%c.txt", 'a'+launch.Attempt.Task.Index)
+		w.send(Failed{launch.Attempt, Failure{Message: input + ": no interpreter", Input: input}})
+		w.exit(launch, pb.ExitReason_EXIT_REASON_EXITED, 1)
+	}
+	if failures := w.job.Report().GetFailures(); len(failures) != 1 || failures[0].GetCount() <= 4 {
+		t.Errorf("the failures are %v", failures)
+	}
+}
+
+func TestMemoryKillNamesTheSetting(t *testing.T) {
+	w := start(t, New(config(1, 1)), 1)
+	w.finish("m-000000.1.0")
+	for w.failed == "" {
+		w.exit(w.running()[0], pb.ExitReason_EXIT_REASON_OUT_OF_MEMORY, 137)
+	}
+	if !strings.Contains(w.failed, "-D mapreduce.reduce.memory.mb") {
+		t.Errorf("failed with %q", w.failed)
+	}
+}
+
 func TestBadInputIsNotRetried(t *testing.T) {
 	w := start(t, New(config(2, 1)), 2)
 	launch := w.find("m-000001.1.0")

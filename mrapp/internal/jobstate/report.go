@@ -53,12 +53,12 @@ func (h *history) addSpan(span *pb.Span) {
 	h.spans = append(h.spans, span)
 }
 
-// addFailure counts a failure among those that differ from it only in numbers, and
+// addFailure counts a failure among those that differ from it only in numbers and input, and
 // returns how many they are. The failure that ends the job comes first in the report.
 func (h *history) addFailure(kind Kind, f *pb.Failure, fatal bool) int {
 	f.Message, f.Input = api.Head(f.GetMessage(), maxMessageBytes), api.Head(f.GetInput(), maxMessageBytes)
 	f.StderrTail, f.Count = api.Tail(f.GetStderrTail(), api.MaxStderrTailBytes), 1
-	firstLine, _, _ := strings.Cut(f.GetMessage(), "\n")
+	firstLine, _, _ := strings.Cut(strings.TrimPrefix(f.GetMessage(), f.GetInput()), "\n")
 	cause := kind.String() + strings.Join(strings.FieldsFunc(firstLine, unicode.IsDigit), "")
 	i := slices.IndexFunc(h.failures, func(g failureGroup) bool { return g.cause == cause })
 	if i < 0 {

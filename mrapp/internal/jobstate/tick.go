@@ -68,7 +68,7 @@ func (j *Job) stuck(a *attempt) (Failure, bool) {
 	case a.heard.IsZero():
 		return Failure{Message: "the process did not call its master in time"}, idle > startTimeout
 	}
-	return Failure{Message: fmt.Sprintf("no progress for %s; report progress, or raise --task-timeout", timeout)}, true
+	return Failure{Message: fmt.Sprintf("no progress for %s; report progress, or raise --task-timeout (-D mapreduce.task.timeout)", timeout)}, true
 }
 
 // speculate asks for a second attempt beside each straggler, for at most a tenth of the running tasks.
