@@ -7,6 +7,20 @@ import (
 	"testing"
 )
 
+func TestAPreemptedCommandIsSignalledAndRunsAgain(t *testing.T) {
+	t.Parallel()
+	c, g := Start(t), newGate(t)
+	const queues = "[[queue]]\npath = 'prod'\nguaranteed = { cpu = 1 }\n[[queue]]\npath = 'batch'\npreemption_grace = '5s'\n"
+	c.Output(t, "queue", "apply", writeFile(t, filepath.Join(t.TempDir(), "queues.toml"), queues))
+	batch := c.Begin(t, "shell", "--queue", "batch", "-n", "2", "sh", "-c", "trap 'echo saved; exit 0' TERM; echo started; "+g.wait())
+	Eventually(t, "batch fills the cluster", func() bool { return strings.Count(batch.SoFar().Stdout, "started") == 2 })
+	c.Output(t, "shell", "--queue", "prod", "true")
+	g.open(t)
+	if out := batch.End(t).Expect(t, 0).Stdout; strings.Count(out, "saved") != 1 || strings.Count(out, "started") != 3 {
+		t.Errorf("batch printed %q", out)
+	}
+}
+
 func TestAGuaranteeIsRestoredAfterAFailover(t *testing.T) {
 	t.Parallel()
 	c, g := Start(t), newGate(t)

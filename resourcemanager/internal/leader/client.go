@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
@@ -57,6 +58,10 @@ func (l *Leader) Submit(caller Caller, id api.AppID, spec *pb.ApplicationSpec, s
 				"run id %q belongs to %s, which does something else; choose another run id", spec.GetRunId(), earlier)
 		}
 		return l.view(earlier), nil
+	}
+	if path := l.state.Queues.Expand(spec.GetQueue()); path != spec.GetQueue() {
+		spec = proto.CloneOf(spec)
+		spec.Queue = path
 	}
 	described := scheduler.AppOf(id, caller.User, spec)
 	if err := l.state.Queues.CheckSubmit(described.Queue, caller.User, caller.Administrator); err != nil {

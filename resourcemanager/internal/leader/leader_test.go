@@ -296,6 +296,24 @@ func TestPreemptionWarnsThenStopsAcrossAFailover(t *testing.T) {
 	}
 }
 
+func TestALeafIsFoundByItsLastNameIfThatIsUnique(t *testing.T) {
+	w := newWorld(t, leader.Options{})
+	w.check(w.ApplyQueues([]*pb.QueueConfig{{Path: "a.etl"}, {Path: "a.ml"}, {Path: "b.ml"}, {Path: "b.own", Submitters: []string{"bob"}}}))
+	submit := func(queue string) (*pb.Application, error) {
+		named := spec()
+		named.Queue = queue
+		id, _ := w.NewApplication()
+		return w.Submit(ann, id, named, nil)
+	}
+	_, err := submit("ml")
+	w.refused(err, connect.CodeInvalidArgument, "a.ml, b.ml")
+	_, err = submit("own")
+	w.refused(err, connect.CodePermissionDenied, `"b.own"`)
+	if app, err := submit("etl"); app.GetQueue() != "a.etl" {
+		t.Errorf("the queue is %q: %v", app.GetQueue(), err)
+	}
+}
+
 func TestListingPagesNewestFirst(t *testing.T) {
 	w := newWorld(t, leader.Options{})
 	var want, got []string

@@ -14,6 +14,8 @@ const (
 	grantsPerPass = 4096
 	// eagerEnds is the most nodes that are told of an application's end at once, not with their next heartbeat.
 	eagerEnds = 64
+	// maxTermToKill is how long a preempted task has to save its work, once its grace period is over.
+	maxTermToKill = 5 * time.Second
 )
 
 // app adds what is not replicated to an application.
@@ -71,6 +73,10 @@ func (l *Leader) plan() {
 	}
 	for _, p := range plan.Preempt {
 		stop := state.Stop{Reason: pb.ExitReason_EXIT_REASON_PREEMPTED, Message: p.Message, DueMs: l.now.Add(p.Grace).UnixMilli()}
+		// A master gets no SIGTERM, which it could take for a reason to end its application.
+		if c := l.state.Container(p.Container); c != nil && c.Role == scheduler.Task {
+			stop.GraceMs = min(p.Grace, maxTermToKill).Milliseconds()
+		}
 		if l.do(&state.StopContainer{ID: p.Container, Stop: stop}) == nil {
 			l.batch.output.Counts.Preempted++
 		}

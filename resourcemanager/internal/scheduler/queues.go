@@ -169,6 +169,24 @@ func (q *Queues) IsLeaf(path string) bool {
 	return p != nil && len(p.children) == 0
 }
 
+// Expand returns the path of the only leaf whose path ends in name, as "etl" names "teams.etl".
+// A name that is itself a path, or that fits no leaf or several, stays as it is.
+func (q *Queues) Expand(name string) string {
+	if q.byPath[name] != nil {
+		return name
+	}
+	var leaves []string
+	for path := range q.byPath {
+		if strings.HasSuffix(path, "."+name) && q.IsLeaf(path) {
+			leaves = append(leaves, path)
+		}
+	}
+	if len(leaves) != 1 {
+		return name
+	}
+	return leaves[0]
+}
+
 // CheckSubmit refuses a queue that is no leaf (invalid_argument), or that the
 // user may not use (permission_denied). Administrators may use any.
 func (q *Queues) CheckSubmit(path, user string, administrator bool) error {
