@@ -17,6 +17,7 @@ import (
 
 	"github.com/bobbin/bobbin/container/internal/cgroup"
 	"github.com/bobbin/bobbin/container/internal/proctree"
+	"github.com/bobbin/bobbin/internal/timerslack"
 )
 
 const (
@@ -44,7 +45,7 @@ func spawnKeeper(options Options) (net.Conn, error) {
 		defer log.Close()
 		command.Stderr = log
 	}
-	if err := command.Start(); err != nil {
+	if err := timerslack.Start(command); err != nil {
 		return nil, err
 	}
 	go func() { _ = command.Wait() }() // The client learns of its end from the connection.

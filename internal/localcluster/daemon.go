@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/internal/config"
+	"github.com/bobbin/bobbin/internal/timerslack"
 )
 
 const (
@@ -100,7 +101,7 @@ func (d *daemon) start(executable string, onExit func(error)) error {
 	command := exec.Command(executable, d.role.command, "--config", d.configFile())
 	command.Dir, command.Stdout, command.Stderr = d.dir, log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := command.Start(); err != nil {
+	if err := timerslack.Start(command); err != nil {
 		return err
 	}
 	go func() {
