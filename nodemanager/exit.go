@@ -8,7 +8,9 @@ import (
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
+	"github.com/bobbin/bobbin/container"
 	"github.com/bobbin/bobbin/container/keeper"
+	"github.com/bobbin/bobbin/nodemanager/internal/disks"
 	"github.com/bobbin/bobbin/nodemanager/internal/ledger"
 )
 
@@ -56,7 +58,7 @@ func (s *Server) closeApplication(application string) {
 
 func (s *Server) removeApplication(application string) {
 	for _, v := range s.volumes {
-		s.remove(filepath.Join(v.Dir, application))
+		s.remove(container.RemoveAll, filepath.Join(v.Dir, application))
 	}
 	s.announce()
 }
@@ -105,7 +107,7 @@ func (s *Server) finish(r *run, ended keeper.Exit) {
 	if closed {
 		s.removeApplication(ledger.ApplicationOf(r.ID))
 	} else if r.volume != nil {
-		s.remove(r.volume.WorkDir(r.ID))
+		s.remove(disks.RemoveWorkDir, r.volume.WorkDir(r.ID))
 	}
 }
 

@@ -26,7 +26,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/api/client"
-	"github.com/bobbin/bobbin/container"
 	"github.com/bobbin/bobbin/container/keeper"
 	"github.com/bobbin/bobbin/internal/config"
 	"github.com/bobbin/bobbin/internal/serve"
@@ -271,10 +270,10 @@ func (s *Server) background(work func()) {
 }
 
 // remove deletes a tree that a container could write. What fails is left to the next sweep, which reports it.
-func (s *Server) remove(dir string) {
+func (s *Server) remove(how func(dir string) error, dir string) {
 	select {
 	case s.removals <- struct{}{}:
-		_ = container.RemoveAll(dir)
+		_ = how(dir)
 		<-s.removals
 	case <-s.ctx.Done():
 	}

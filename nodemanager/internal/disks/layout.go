@@ -20,10 +20,12 @@ import (
 //
 //	DIR/APPLICATION/ATTEMPT.SEQ/   * a container's work directory
 //	DIR/APPLICATION/served/        *
+//	DIR/APPLICATION/spare/         an emptied work directory, for the next container
 //	DIR/bobbin-cache/
 //	DIR/bobbin-trash-RANDOM/       on its way out
 const (
 	servedName  = "served"
+	spareName   = "spare"
 	trashPrefix = "bobbin-trash-"
 )
 
@@ -73,7 +75,35 @@ func (d *Disk) MakeWorkDir(application, containerID string, account *container.A
 	if err := d.makeServedDir(application, account); err != nil {
 		return err
 	}
-	return os.Mkdir(d.WorkDir(containerID), 0o700)
+	dir := d.WorkDir(containerID)
+	if os.Rename(spareBeside(dir), dir) == nil {
+		return nil
+	}
+	return os.Mkdir(dir, 0o700)
+}
+
+func spareBeside(workDir string) string { return filepath.Join(filepath.Dir(workDir), spareName) }
+
+// RemoveWorkDir empties a work directory, and keeps it for the application's next container if it can. Ext4
+// without a journal searches past every inode that was freed in the last seconds, whenever it needs one.
+func RemoveWorkDir(dir string) error {
+	if emptyOwnDir(dir) && os.Rename(dir, spareBeside(dir)) == nil {
+		return nil
+	}
+	return container.RemoveAll(dir)
+}
+
+// emptyOwnDir reports whether dir is now as MakeWorkDir makes it. It leaves alone what was handed to an account.
+func emptyOwnDir(dir string) bool {
+	var stat syscall.Stat_t
+	if syscall.Lstat(dir, &stat) != nil || stat.Mode != syscall.S_IFDIR|0o700 || int(stat.Uid) != os.Geteuid() {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		err = errors.Join(err, container.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return err == nil
 }
 
 func (d *Disk) makeServedDir(application string, account *container.Account) error {
@@ -177,7 +207,7 @@ func (d *Disk) Sweep(wanted func(id string) bool) (err error) {
 		d.making.Unlock()
 		entries, _ := os.ReadDir(filepath.Join(d.Dir, application))
 		for _, entry := range entries {
-			if id := application + "." + entry.Name(); entry.Name() != servedName && !wanted(id) {
+			if id := application + "." + entry.Name(); entry.Name() != servedName && entry.Name() != spareName && !wanted(id) {
 				err = errors.Join(err, container.RemoveAll(d.WorkDir(id)))
 			}
 		}
