@@ -104,11 +104,12 @@ func nodeDrainCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	deadline := units.Duration(time.Hour)
-	command.Flags().Var(&deadline, "deadline", "how long running work may take")
+	command.Flags().Var(&deadline, "deadline", "how long running work may take; 0 stops it at once")
 	noWait := command.Flags().Bool("no-wait", false, "return once the drain has begun")
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 		ctx := command.Context()
-		request := &pb.DrainNodeRequest{Node: args[0], DeadlineInMs: time.Duration(deadline).Milliseconds()}
+		// In the request, 0 would mean no deadline.
+		request := &pb.DrainNodeRequest{Node: args[0], DeadlineInMs: max(1, time.Duration(deadline).Milliseconds())}
 		answer, err := c.Admin().DrainNode(ctx, request)
 		node := answer.GetNode()
 		for told := false; err == nil && !*noWait && node.GetState() == pb.NodeState_NODE_STATE_DRAINING; told = true {

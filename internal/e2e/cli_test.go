@@ -110,7 +110,7 @@ func TestDrainedWorkWaitsAndCostsNoAttempt(t *testing.T) {
 	c, g := Start(t, "--managers", "1", "--nodes", "1"), newGate(t)
 	p := c.Begin(t, "shell", "sh", "-c", "echo started; "+g.wait())
 	firstLine(t, p)
-	if got := c.Output(t, "node", "drain", "n1", "--deadline", "1ms"); !strings.HasPrefix(got, "n1 is drained") {
+	if got := c.Output(t, "node", "drain", "n1", "--deadline", "0"); !strings.HasPrefix(got, "n1 is drained") {
 		t.Errorf("drain printed %q", got)
 	}
 	Eventually(t, "the client says why it waits", func() bool { return strings.Contains(p.SoFar().Stderr, "remedy: ") })
