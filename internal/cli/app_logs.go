@@ -119,7 +119,7 @@ func (o *logsOptions) printLogs(command *cobra.Command, c *client.Client, app *p
 	stderr := command.ErrOrStderr()
 	if app.GetState() == pb.ApplicationState_APPLICATION_STATE_FAILED && !o.all && o.container == "" {
 		if failed := failedLogs(logs, report); len(failed) > 0 {
-			fmt.Fprintf(stderr, "showing the %d of %s that failed; --all shows every one\n", len(failed), console.Count(len(logs), "container"))
+			fmt.Fprintf(stderr, "showing %d of %s: those that tell why it failed; --all shows every one\n", len(failed), console.Count(len(logs), "container"))
 			logs = failed
 		}
 	}

@@ -68,6 +68,7 @@ func TestAppCommands(t *testing.T) {
 	if got := c.Output(t, "app", "logs", id); got != "out 1\nbroken" {
 		t.Errorf("the failed container's logs are %q", got)
 	}
+	c.Bobbin(t, "app", "logs", id).Expect(t, 0, "showing 1 of 3 containers: those that tell why it failed")
 	saved := t.TempDir()
 	c.Bobbin(t, "app", "logs", id, "--save", saved).Expect(t, 0, "saved 3 logs")
 	if got := JSON[listedApp](t, c, "app", "status", id); got.State != "failed" {

@@ -159,7 +159,7 @@ func (j *Job) Step(now time.Time, event Event) []Effect {
 	case Exited:
 		j.exited(e.Exit)
 	case NodeGone:
-		j.loseNode(e.Node, fmt.Sprintf("node %s is gone", e.Node), false)
+		j.loseNode(e.Node, fmt.Sprintf("its output went with node %s, which was drained or lost", e.Node), false)
 	case Progressed:
 		if a := j.live(e.Attempt); a != nil {
 			j.progressed(a, e.Progress)
