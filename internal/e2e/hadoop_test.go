@@ -89,13 +89,15 @@ func TestHadoopStandIns(t *testing.T) {
 	stdoutHas(t, run("yarn", "application", "-status", app), "\tState : KILLED\n")
 }
 
-func TestStandInsKeepPlainPathsOffTheLocalDisk(t *testing.T) {
+func TestStandInsPlainPathsFollowTheDefaultFileSystem(t *testing.T) {
 	t.Parallel()
 	dir, run := hadoopHome(t)
-	local := writeFile(t, filepath.Join(dir, "data"), "the only copy")
-	run("hadoop", "fs", "-rm", "-r", "-f", "data", local).Expect(t, 0)
-	run("hadoop", "fs", "-put", "data", "data").Expect(t, 0)
-	stdoutHas(t, run("hadoop", "fs", "-cat", "hdfs:///user/*/data"), "the only copy")
+	writeFile(t, filepath.Join(dir, "data"), "on the local disk")
+	stdoutHas(t, run("hdfs", "getconf", "-confKey", "fs.defaultFS"), "file:///")
+	stdoutHas(t, run("hadoop", "fs", "-cat", "data"), "on the local disk")
+	run("hadoop", "fs", "-Dfs.defaultFS=hdfs:///", "-rm", "-r", "-f", "data").Expect(t, 0)
+	run("hadoop", "fs", "-Dfs.defaultFS=hdfs:///", "-put", "data", "data").Expect(t, 0)
+	stdoutHas(t, run("hadoop", "fs", "-cat", "hdfs:///user/*/data"), "on the local disk")
 }
 
 func TestStandInsStartNoClusterAndReplaceNoHadoop(t *testing.T) {

@@ -62,8 +62,8 @@ func leaveLinks(base URL, rest string) (URL, string) {
 }
 
 func defaultFS(conf *hadoopconf.Conf) (scheme, host string) {
-	value := conf.DefaultStorage()
-	if scheme, host, _ = splitURL(value); scheme == "" && value != "local" {
+	value := conf.Trimmed(hadoopconf.DefaultFS)
+	if scheme, host, _ = splitURL(value); scheme == "" && value != "" && value != "local" {
 		return SchemeHDFS, value // Hadoop 1 had host:port here
 	}
 	return cmp.Or(scheme, SchemeFile), host

@@ -68,16 +68,6 @@ func Load(vars []string) (*Conf, error) {
 	return c, nil
 }
 
-// DefaultStorage returns [DefaultFS]. If that is not set, it is what stands in for HDFS, and only
-// without that the local disk: a script's "fs -rm -r data" is not meant for the files beside it.
-func (c *Conf) DefaultStorage() string {
-	fallback := "file:///"
-	if c.Trimmed(HDFSRoot) != "" {
-		fallback = "hdfs:///"
-	}
-	return cmp.Or(c.Trimmed(DefaultFS), fallback)
-}
-
 // LoadFile adds the properties of a file, as -conf does, except those that an earlier file made final.
 func (c *Conf) LoadFile(name string) error {
 	properties, err := readFile(name, 0)

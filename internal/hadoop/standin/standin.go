@@ -120,7 +120,7 @@ func getconf(_ context.Context, env Env, args []string) error {
 	}
 	value, ok := conf.Lookup(args[1])
 	if !ok && hadoopconf.Canonical(args[1]) == hadoopconf.DefaultFS {
-		value, ok = conf.DefaultStorage(), true
+		value, ok = "file:///", true
 	}
 	if !ok {
 		return fmt.Errorf("configuration %s is missing", args[1])
