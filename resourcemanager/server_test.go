@@ -186,13 +186,14 @@ func TestFollowerRelaysAndRevocationHoldsThere(t *testing.T) {
 	}
 	askFollower(http.StatusOK, `"ann"`)
 
-	registry := g.servers[g.leader()].metrics.registry
-	if problems := must(testutil.GatherAndLint(registry))(t); len(problems) > 0 {
-		t.Errorf("the metrics have problems: %v", problems)
-	}
-	if count := must(testutil.GatherAndCount(registry, "bobbin_token_expiry_timestamp_seconds"))(t); count != 1 {
-		t.Errorf("%d series give the token's expiry", count)
-	}
+	// Only a leader has this series, and the leader may change.
+	g.eventually("the leader gives the token's expiry", func() bool {
+		registry := g.servers[g.leader()].metrics.registry
+		if problems := must(testutil.GatherAndLint(registry))(t); len(problems) > 0 {
+			t.Fatalf("the metrics have problems: %v", problems)
+		}
+		return must(testutil.GatherAndCount(registry, "bobbin_token_expiry_timestamp_seconds"))(t) == 1
+	})
 
 	must(g.Admin().RevokeToken(t.Context(), &pb.RevokeTokenRequest{Id: issued.GetToken().GetId()}))(t)
 	askFollower(http.StatusUnauthorized, "revoked")
