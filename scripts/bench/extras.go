@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,8 +11,12 @@ import (
 	"github.com/prometheus/procfs"
 )
 
+func (b *bench) python(ctx context.Context) error {
+	return errors.Join(b.pythonShare(ctx, "plain"), b.pythonShare(ctx, "tuned"))
+}
+
 // pythonShare runs a Python word count, and prints how much of the whole machine's CPU time went to Python.
-func (b *bench) pythonShare(ctx context.Context) error {
+func (b *bench) pythonShare(ctx context.Context, style string) error {
 	in, err := b.generate(input{"text", 2, 50_000_000})
 	if err != nil {
 		return err
@@ -25,7 +30,7 @@ func (b *bench) pythonShare(ctx context.Context) error {
 		return err
 	}
 	_, err = b.bobbin.command(ctx, "streaming", "-files", filepath.Join(peersDir, "wordcount.py"), "-input", in,
-		"-output", filepath.Join(b.scratch, "python"), "-mapper", python+" wordcount.py map", "-reducer", python+" wordcount.py reduce")
+		"-output", filepath.Join(b.scratch, style), "-mapper", python+" wordcount.py map "+style, "-reducer", python+" wordcount.py reduce "+style)
 	if err != nil {
 		return err
 	}
@@ -35,7 +40,8 @@ func (b *bench) pythonShare(ctx context.Context) error {
 	}
 	inPython, err := b.bobbin.counter(ctx, "CPU_MS")
 	if err == nil {
-		fmt.Printf("\nA Python word count of 100 MB spends %.0f%% of %.1f CPU-seconds in Python.\n", float64(inPython)/10/(after-before), after-before)
+		fmt.Printf("\nA %s Python word count of 100 MB spends %.0f%% of %.1f CPU-seconds in Python.\n",
+			style, float64(inPython)/10/(after-before), after-before)
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func run(ctx context.Context) (err error) {
 	for _, w := range workloads {
 		names = append(names, w.name)
 	}
-	extras := []extra{{"python", b.pythonShare}, {"scheduler", b.scheduler}}
+	extras := []extra{{"python", b.python}, {"scheduler", b.scheduler}}
 	for _, e := range extras {
 		names = append(names, e.name)
 	}
