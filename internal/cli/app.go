@@ -147,6 +147,7 @@ func appWhyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "why [ID]",
 		Short:             "Say why an application waits, or why it failed",
+		Example:           "  bobbin app why app-1767225600-7",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeApps,
 	}

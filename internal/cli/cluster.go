@@ -23,8 +23,9 @@ func clusterCommand() *cobra.Command {
 	}
 	command.PersistentFlags().String("dir", "", "the cluster's `DIR` (default --cluster, then $BOBBIN_CLUSTER)")
 	down := &cobra.Command{
-		Use:   "down",
-		Short: "Stop the daemons and their containers; the state stays in the directory",
+		Use:     "down",
+		Short:   "Stop the daemons and their containers; the state stays in the directory",
+		Example: "  bobbin cluster down --dir /tmp/demo",
 		RunE: inClusterDir(func(command *cobra.Command, dir string) error {
 			return localcluster.Down(command.Context(), dir)
 		}),
@@ -45,8 +46,9 @@ func inClusterDir(run func(command *cobra.Command, dir string) error) func(*cobr
 
 func clusterUpCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "up",
-		Short: "Start a local cluster, or those of its daemons that have died, and return when it is ready",
+		Use:     "up",
+		Short:   "Start a local cluster, or those of its daemons that have died, and return when it is ready",
+		Example: "  bobbin cluster up --dir /tmp/demo --nodes 4",
 	}
 	var shape localcluster.Shape
 	flags := command.Flags()

@@ -18,7 +18,8 @@ import (
 func managerCommand() *cobra.Command {
 	command := &cobra.Command{Use: "manager", Short: "List, add and remove managers; back them up and restore them"}
 	remove := &cobra.Command{
-		Use: "remove ID", Short: "Take a manager, dead or alive, out of the cluster", Args: cobra.ExactArgs(1),
+		Use: "remove ID", Short: "Take a manager, dead or alive, out of the cluster",
+		Example: "  bobbin manager remove m3", Args: cobra.ExactArgs(1),
 		RunE: withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			_, err := c.Admin().RemoveManager(command.Context(), &pb.RemoveManagerRequest{Id: args[0]})
 			if err == nil {

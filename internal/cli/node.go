@@ -21,14 +21,16 @@ const drainPollEvery = 250 * time.Millisecond
 func nodeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "node", Short: "List, drain, resize and remove nodes"}
 	undrain := &cobra.Command{
-		Use: "undrain NAME", Short: "Let a drained node take containers again", Args: cobra.ExactArgs(1),
+		Use: "undrain NAME", Short: "Let a drained node take containers again",
+		Example: "  bobbin node undrain worker7", Args: cobra.ExactArgs(1),
 		RunE: withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			answer, err := c.Admin().UndrainNode(command.Context(), &pb.UndrainNodeRequest{Node: args[0]})
 			return tellNode(command, answer.GetNode(), err)
 		}),
 	}
 	remove := &cobra.Command{
-		Use: "remove NAME", Short: "Forget a drained or lost node", Args: cobra.ExactArgs(1),
+		Use: "remove NAME", Short: "Forget a drained or lost node",
+		Example: "  bobbin node remove worker7", Args: cobra.ExactArgs(1),
 		RunE: withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			_, err := c.Admin().RemoveNode(command.Context(), &pb.RemoveNodeRequest{Node: args[0]})
 			if err == nil {

@@ -149,9 +149,8 @@ func (c *cluster) start(h *host) {
 	cmd, exited := exec.Command("nsenter", h.args...), make(chan struct{})
 	out, err := os.OpenFile(h.dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	if err == nil {
-		defer out.Close()
 		cmd.Stdout, cmd.Stderr = out, out
-		err = cmd.Start()
+		err = errors.Join(cmd.Start(), out.Close())
 	}
 	if err != nil {
 		log.Fatalf("start %s: %v", h.name, err)
@@ -198,17 +197,18 @@ func (c *cluster) leader() *host {
 // cut changes by delta the number of faults that drop packets along each link.
 func (c *cluster) cut(delta int, links ...[2]*host) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, link := range links {
 		c.cuts[link] += delta
 	}
-	rules := "flush set ip faults cut"
+	rules := []string{"flush set ip faults cut"}
 	for link, faults := range c.cuts {
 		if faults > 0 {
-			rules += fmt.Sprintf("; add element ip faults cut { %s . %s }", link[0].address, link[1].address)
+			rules = append(rules, fmt.Sprintf("add element ip faults cut { %s . %s }", link[0].address, link[1].address))
 		}
 	}
-	if err := shell("nft '" + rules + "'"); err != nil {
+	err := shell("nft '" + strings.Join(rules, "; ") + "'")
+	c.mu.Unlock()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
