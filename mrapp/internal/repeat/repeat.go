@@ -7,26 +7,26 @@ package repeat
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
+	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/bobbin/bobbin/mrapp/internal/arena"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 )
 
 // slot holds the last small record whose key hashed to it. A key has only one
 // slot, so whatever displaces a value of that key is emitted after it.
+// The record is in words, which are moved and compared without a call.
 type slot struct {
-	record
-	count uint32 // 0 if the slot is free
-}
-
-type record struct {
-	data             [24]byte // the key, the value, then zeros
-	keyLen, valueLen uint8
-	partition        uint16
+	low, high, value uint64 // the key and the value, then zeros
+	shape            uint32 // the partition, the key's length and the value's
+	count            uint32 // 0 if the slot is free
 }
 
 const (
+	maxKey, maxValue = 16, 8
+	batchRecords     = 32
+
 	slotBytes  = 32
 	firstSlots = 1 << 10 // so that a small task touches little memory
 	mostSlots  = 1 << 17
@@ -43,19 +43,22 @@ type Collector struct {
 	maxSlots int
 	scratch  []byte
 
-	batch [32]struct {
-		record
-		home *slot
-	}
-	batched int
-	loaded  uint32 // keeps the compiler from dropping settle's loads
+	// A batch waits while the next one fills, and its slots load meanwhile.
+	filling, loading *batch
+	unpacked         [maxKey + maxValue]byte
 
 	tried, saved, rest int
 }
 
+type batch struct {
+	records [batchRecords]slot
+	homes   [batchRecords]uintptr // the slots' offsets in bytes
+	n       int
+}
+
 // NewCollector returns a collector whose table takes at most about memory bytes.
 func NewCollector(out engine.Collector, memory int64) *Collector {
-	c := &Collector{Collector: out, slots: make([]slot, firstSlots), maxSlots: firstSlots}
+	c := &Collector{Collector: out, slots: make([]slot, firstSlots), maxSlots: firstSlots, filling: new(batch), loading: new(batch)}
 	for c.maxSlots < mostSlots && int64(2*c.maxSlots*slotBytes) <= memory {
 		c.maxSlots *= 2
 	}
@@ -64,22 +67,33 @@ func NewCollector(out engine.Collector, memory int64) *Collector {
 
 // Add takes a record, which may stay in the collector until Flush.
 func (c *Collector) Add(partition int, key, value []byte) {
-	switch {
-	case c.rest > 0 || len(key) > len(slot{}.data):
+	if c.rest > 0 || len(key) > maxKey {
 		c.rest--
 		c.pass(partition, key, value, 1)
 		return
-	case len(key)+len(value) > len(slot{}.data):
+	}
+	var low, high uint64
+	if len(key) > 8 {
+		low, high = binary.LittleEndian.Uint64(key), word(key[8:])
+	} else {
+		low = word(key)
+	}
+	upper, lower := bits.Mul64(low^0xa0761d6478bd642f, high^0xe7037ed1a0b428db)
+	home := (upper ^ lower) & uint64(len(c.slots)-1)
+	if len(value) > maxValue {
 		c.settle()
-		c.evict(c.slotOf(key))
+		c.evict(&c.slots[home])
 		c.pass(partition, key, value, 1)
-	default:
-		next := &c.batch[c.batched]
-		next.record = record{keyLen: uint8(len(key)), valueLen: uint8(len(value)), partition: uint16(partition)}
-		copy(next.data[copy(next.data[:], key):], value)
-		next.home = c.slotOf(key)
-		if c.batched++; c.batched == len(c.batch) {
-			c.settle()
+	} else {
+		b := c.filling
+		next := &b.records[b.n]
+		next.low, next.high, next.value, next.count = low, high, word(value), 1
+		next.shape = uint32(partition<<16 | len(key)<<8 | len(value))
+		b.homes[b.n] = uintptr(home) * slotBytes
+		if b.n++; b.n == batchRecords {
+			arena.Prefetch((*byte)(unsafe.Pointer(&c.slots[0])), b.homes[:])
+			c.lookUp(c.loading)
+			c.filling, c.loading = c.loading, b
 		}
 	}
 	if c.tried++; c.tried == trialRecords {
@@ -87,26 +101,36 @@ func (c *Collector) Add(partition int, key, value []byte) {
 	}
 }
 
-func (c *Collector) slotOf(key []byte) *slot {
-	return &c.slots[xxhash.Sum64(key)&uint64(len(c.slots)-1)]
+// word reads up to eight bytes, in little-endian order.
+func word(b []byte) uint64 {
+	switch n := uint(len(b)); {
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4))
+	case n > 0:
+		return uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))
+	}
+	return 0
 }
 
-// settle moves the batch into the table. It loads all their slots first, so that the cache misses overlap.
+// settle moves both batches into the table, the older first.
 func (c *Collector) settle() {
-	batch := c.batch[:c.batched]
-	for i := range batch {
-		c.loaded += batch[i].home.count
-	}
-	for i := range batch {
-		if s := batch[i].home; s.count > 0 && s.count < math.MaxUint32 && s.record == batch[i].record {
+	c.lookUp(c.loading)
+	c.lookUp(c.filling)
+}
+
+func (c *Collector) lookUp(b *batch) {
+	for i := range b.n {
+		s, next := &c.slots[b.homes[i]/slotBytes], &b.records[i]
+		differs := (s.low ^ next.low) | (s.high ^ next.high) | (s.value ^ next.value) | uint64(s.shape^next.shape)
+		if differs == 0 && s.count > 0 && s.count < math.MaxUint32 {
 			s.count++
 			c.saved++
 		} else {
 			c.evict(s)
-			*s = slot{batch[i].record, 1}
+			*s = *next
 		}
 	}
-	c.batched = 0
+	b.n = 0
 }
 
 func (c *Collector) judge() {
@@ -128,14 +152,16 @@ func (c *Collector) Flush() {
 	}
 }
 
-func (s *slot) key() []byte   { return s.data[:s.keyLen] }
-func (s *slot) value() []byte { return s.data[s.keyLen : s.keyLen+s.valueLen] }
-
 func (c *Collector) evict(s *slot) {
-	if s.count > 0 {
-		c.pass(int(s.partition), s.key(), s.value(), s.count)
-		s.count = 0
+	if s.count == 0 {
+		return
 	}
+	key, value := c.unpacked[:maxKey], c.unpacked[maxKey:]
+	binary.LittleEndian.PutUint64(key, s.low)
+	binary.LittleEndian.PutUint64(key[8:], s.high)
+	binary.LittleEndian.PutUint64(value, s.value)
+	c.pass(int(s.shape>>16), key[:uint8(s.shape>>8)], value[:uint8(s.shape)], s.count)
+	s.count = 0
 }
 
 func (c *Collector) pass(partition int, key, value []byte, count uint32) {
