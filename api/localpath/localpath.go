@@ -20,7 +20,8 @@ func Abs(path string) (string, error) {
 			return "", err
 		}
 	}
-	return filepath.Join(Anchor(dir, path)), nil
+	base, rest := Anchor(dir, path)
+	return filepath.Join(base, rest), nil
 }
 
 // Anchor returns a directory and a path that are safe to join, and name what path does in the

@@ -4,7 +4,8 @@ package mrcore
 
 import "github.com/bobbin/bobbin/mrapp/internal/jobstate"
 
-type ( //nolint:revive // These are documented where they are declared.
+// Job and the other types are documented where they are declared.
+type (
 	Job        = jobstate.Job
 	Config     = jobstate.Config
 	Policy     = jobstate.Policy

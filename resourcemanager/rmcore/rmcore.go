@@ -8,7 +8,8 @@ import (
 	"github.com/bobbin/bobbin/resourcemanager/internal/state"
 )
 
-type ( //nolint:revive // These are documented where they are declared.
+// Leader and the other types are documented where they are declared.
+type (
 	Leader   = leader.Leader
 	Options  = leader.Options
 	Batch    = leader.Batch

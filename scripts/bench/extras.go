@@ -12,6 +12,10 @@ import (
 )
 
 func (b *bench) python(ctx context.Context) error {
+	// A cluster's first job also ships the program.
+	if _, err := b.bobbin.command(ctx, "shell", "--count", "2", "true"); err != nil {
+		return err
+	}
 	return errors.Join(b.pythonShare(ctx, "plain"), b.pythonShare(ctx, "tuned"))
 }
 
