@@ -41,6 +41,10 @@ linters:
       # A deferred Close is a read-side or a failure-path close; writers check theirs explicitly.
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)'
+      # These packages hold only aliases, which are documented where they are declared.
+      - linters: [revive]
+        path: (mr|rm)core/
+        text: '^exported:'
 formatters:
   enable: [gofmt, goimports]
 issues:
