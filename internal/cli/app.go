@@ -143,14 +143,9 @@ func appKillCommand() *cobra.Command {
 	return command
 }
 
-func appWhyCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:               "why [ID]",
-		Short:             "Say why an application waits, or why it failed",
-		Example:           "  bobbin app why app-1767225600-7",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeApps,
-	}
+// showsApp completes a command that prints one application: as show does, or as JSON.
+func showsApp(command *cobra.Command, show func(*cobra.Command, *pb.Application, *pb.Report) error) *cobra.Command {
+	command.Args, command.ValidArgsFunction = cobra.MaximumNArgs(1), completeApps
 	asJSON := jsonFlag(command)
 	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 		app, report, err := getApp(command.Context(), c, args)
@@ -160,10 +155,20 @@ func appWhyCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(command, viewApp(app, report))
 		}
-		_, err = fmt.Fprintln(command.OutOrStdout(), console.Text(explain(app, report)))
-		return err
+		return show(command, app, report)
 	})
 	return command
+}
+
+func appWhyCommand() *cobra.Command {
+	return showsApp(&cobra.Command{
+		Use:     "why [ID]",
+		Short:   "Say why an application waits, or why it failed",
+		Example: "  bobbin app why app-1767225600-7",
+	}, func(command *cobra.Command, app *pb.Application, report *pb.Report) error {
+		_, err := fmt.Fprintln(command.OutOrStdout(), console.Text(explain(app, report)))
+		return err
+	})
 }
 
 func explain(app *pb.Application, report *pb.Report) string {

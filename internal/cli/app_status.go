@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/api"
-	"github.com/bobbin/bobbin/api/client"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/console"
 )
@@ -85,25 +84,11 @@ func viewApp(app *pb.Application, report *pb.Report) appView {
 }
 
 func appStatusCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:               "status [ID]",
-		Short:             "Show an application's state, counters and report",
-		Example:           "  bobbin app status app-1767225600-7 --json",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeApps,
-	}
-	asJSON := jsonFlag(command)
-	command.RunE = withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-		app, report, err := getApp(command.Context(), c, args)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return printJSON(command, viewApp(app, report))
-		}
-		return printStatus(command, app, report)
-	})
-	return command
+	return showsApp(&cobra.Command{
+		Use:     "status [ID]",
+		Short:   "Show an application's state, counters and report",
+		Example: "  bobbin app status app-1767225600-7 --json",
+	}, printStatus)
 }
 
 func printStatus(command *cobra.Command, app *pb.Application, report *pb.Report) error {
