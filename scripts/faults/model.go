@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,19 +67,30 @@ func step(now phase, v verb, answer phase) (legal bool, next phase) {
 	return reaches(now, answer), answer
 }
 
+// byApplication splits a history, and keeps only the earliest of the like calls that got no answer.
+// At most one of them can take effect, and the earliest can at any time that a later one could.
+// Each further one would double the checker's search.
+func byApplication(history []porcupine.Operation) [][]porcupine.Operation {
+	byApp, unanswered := map[string][]porcupine.Operation{}, map[call]bool{}
+	for _, op := range slices.SortedFunc(slices.Values(history), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) }) {
+		c := op.Input.(call)
+		if op.Output == unknown {
+			if unanswered[c] {
+				continue
+			}
+			unanswered[c] = true
+		}
+		byApp[c.app] = append(byApp[c.app], op)
+	}
+	return slices.Collect(maps.Values(byApp))
+}
+
 var model = porcupine.Model{
 	Init: func() any { return absent },
 	Step: func(state, input, output any) (bool, any) {
 		return step(state.(phase), input.(call).verb, output.(phase))
 	},
-	Partition: func(history []porcupine.Operation) [][]porcupine.Operation {
-		byApp := map[string][]porcupine.Operation{}
-		for _, op := range history {
-			app := op.Input.(call).app
-			byApp[app] = append(byApp[app], op)
-		}
-		return slices.Collect(maps.Values(byApp))
-	},
+	Partition: byApplication,
 	DescribeOperation: func(input, output any) string {
 		return fmt.Sprintf("%s %s: %s", input.(call).verb, input.(call).app, output)
 	},

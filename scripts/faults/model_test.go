@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheModelTellsGoodHistoriesFromBad(t *testing.T) {
+	outage := strings.Repeat("submit:no answer, kill:no answer, ", 100)
 	for history, legal := range map[string]bool{
 		"status:absent, submit:live, kill:stopping, status:killed, submit:killed": true,
 		"submit:accepted, kill:too late, status:succeeded, kill:succeeded":        true,
@@ -18,6 +19,9 @@ func TestTheModelTellsGoodHistoriesFromBad(t *testing.T) {
 		"submit:live, kill:no answer, status:live, status:killed":                 true,
 		"submit:live, kill:no answer, status:succeeded":                           true,
 
+		outage + "status:absent, submit:live, kill:stopping, status:killed": true,
+
+		outage + "status:live, status:absent":          false,
 		"submit:accepted, status:absent":               false, // lost
 		"submit:live, kill:stopping, status:live":      false, // stale
 		"submit:live, kill:stopping, status:succeeded": false,
