@@ -31,6 +31,13 @@ const (
 	PathReady     = "/readyz"
 )
 
+// Paths whose requests are upgraded; see package duplex.
+const (
+	PathSession  = "/v1/session" // a node's
+	PathPollLine = "/v1/lines/poll"
+	PathAskLine  = "/v1/lines/asks"
+)
+
 // UserArtifactPath is where nodes and managers read a user's artifact.
 func UserArtifactPath(user, sha256 string) string {
 	return "/v1/users/" + user + "/artifacts/" + sha256

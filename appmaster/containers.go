@@ -2,12 +2,10 @@ package appmaster
 
 import (
 	"context"
-	"time"
 
+	"github.com/bobbin/bobbin/api/client"
 	"github.com/bobbin/bobbin/api/pb"
 )
-
-const pollWait = 10 * time.Second
 
 // Want sets how many more containers of a shape the master wants, beyond the
 // grants that it has taken. The shape's Id, which must not be 0, comes back in
@@ -50,13 +48,14 @@ func (m *Master) Take() *pb.Event {
 }
 
 func (m *Master) pollEvents() {
+	line := m.managers.PollLine(m.ctx)
 	for {
 		m.mu.Lock()
 		request := m.ledger.Poll()
 		m.mu.Unlock()
-		request.WaitMs = pollWait.Milliseconds()
-		response, err := m.managers.Master().Poll(m.ctx, request)
-		if err != nil {
+		request.WaitMs = client.LinePollWait.Milliseconds()
+		response := new(pb.PollResponse)
+		if err := line.Call(request, response); err != nil {
 			m.stop(fenced(err))
 			return
 		}
@@ -72,6 +71,7 @@ func (m *Master) pollEvents() {
 }
 
 func (m *Master) sendUpdates() {
+	line := m.managers.AskLine(m.ctx)
 	for {
 		m.mu.Lock()
 		request := m.ledger.Update()
@@ -80,7 +80,7 @@ func (m *Master) sendUpdates() {
 			if !m.updateReady.wait(m.ctx) {
 				return
 			}
-		} else if _, err := m.managers.Master().UpdateAsks(m.ctx, request); err != nil {
+		} else if err := line.Call(request, new(pb.UpdateAsksResponse)); err != nil {
 			m.stop(fenced(err))
 			return
 		}

@@ -26,6 +26,7 @@ import (
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
 	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/api/duplex"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/api/pb/pbconnect"
 	"github.com/bobbin/bobbin/container"
@@ -60,7 +61,7 @@ type leader struct {
 	epoch       uint64
 	issuedAt    time.Time
 	holdAcks    bool
-	stream      *connect.BidiStream[pb.NodeMessage, pb.ManagerMessage]
+	stream      *duplex.Conn
 	hello       *pb.Hello
 	status      *pb.NodeStatus
 	exits       map[string][]*pb.Exit
@@ -88,26 +89,26 @@ func (l *leader) RenewCertificate(_ context.Context, request *pb.RenewCertificat
 	return &pb.RenewCertificateResponse{Certificate: l.certify(request.GetPublicKey(), time.Now())}, nil
 }
 
-func (l *leader) Attend(_ context.Context, stream *connect.BidiStream[pb.NodeMessage, pb.ManagerMessage]) error {
+func (l *leader) attend(w http.ResponseWriter, request *http.Request) {
+	conn := must(duplex.Accept(w, request))
+	stream := duplex.New(conn)
 	defer l.with(func() {
 		if l.stream == stream {
 			l.stream = nil
 		}
 	})
 	var count uint64
-	for {
-		message, err := stream.Receive()
-		if err != nil {
-			return err
-		}
-		l.with(func() { err = l.answer(stream, message, &count) })
-		if err != nil {
-			return err
+	var err error
+	for err == nil {
+		var message pb.NodeMessage
+		if err = stream.Receive(&message); err == nil {
+			l.with(func() { err = l.answer(stream, &message, &count) })
 		}
 	}
+	duplex.HangUp(conn, err)
 }
 
-func (l *leader) answer(stream *connect.BidiStream[pb.NodeMessage, pb.ManagerMessage], message *pb.NodeMessage, count *uint64) error {
+func (l *leader) answer(stream *duplex.Conn, message *pb.NodeMessage, count *uint64) error {
 	if l.forgetsNode {
 		return api.Errorf(connect.CodeUnauthenticated, "the node was removed")
 	}
@@ -167,6 +168,7 @@ func newRig(t testing.TB) *rig {
 	r := &rig{leader: l, t: t, dir: must(os.MkdirTemp("", "node")), user: owner, nodes: must(client.NewNodes(l.authority.CertificatePEM(), ""))}
 	mux := http.NewServeMux()
 	mux.Handle(pbconnect.NewTrackerServiceHandler(l))
+	mux.HandleFunc(api.PathSession, l.attend)
 	mux.HandleFunc(api.UserArtifactPath("{user}", "{sum}"), func(w http.ResponseWriter, request *http.Request) {
 		var content []byte
 		if l.with(func() { content = l.artifacts[request.PathValue("sum")] }); content == nil {

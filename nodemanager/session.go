@@ -1,11 +1,9 @@
 package nodemanager
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"runtime"
 	"slices"
@@ -22,7 +20,6 @@ import (
 )
 
 const (
-	welcomePatience = 30 * time.Second // the client's pings find a paused manager much sooner
 	// joinPatience outlasts the time-out of a dead node that still holds this one's name.
 	joinPatience    = 30 * time.Second
 	refusedPause    = time.Second
@@ -87,8 +84,6 @@ func (s *Server) join() error {
 	}
 }
 
-type stream = connect.BidiStreamForClientSimple[pb.NodeMessage, pb.ManagerMessage]
-
 // session counts exits. Server.mu guards it.
 type session struct {
 	sent         int    // how many of the ledger's exits
@@ -97,46 +92,52 @@ type session struct {
 
 // attend runs one session, and says why it ended.
 func (s *Server) attend(node *client.Client) error {
-	ctx, cancel := context.WithCancelCause(s.ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(welcomePatience, func() { cancel(errors.New("the leader fell silent")) })
-	defer silence.Stop()
-	stream, err := node.Tracker().Attend(ctx)
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	link, err := node.Attend(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		cancel(nil)
-		_, _ = stream.CloseRequest(), stream.CloseResponse() // The session's own error is the one to report.
-	}()
-	// Closing the request is what ends a Send, or a Receive whose request is still being written.
-	defer context.AfterFunc(ctx, func() { _ = stream.CloseRequest() })()
-
+	defer link.Close()
 	first := &pb.NodeMessage{Hello: s.hello(), Status: s.status()}
-	if err := stream.Send(first); err != nil && !errors.Is(err, io.EOF) { // After EOF, Receive has the cause.
-		return err
+	heartbeats := time.NewTicker(link.Heartbeat())
+	defer heartbeats.Stop()
+	senders.Go(func() { s.beat(ctx, link, first, heartbeats.C) })
+
+	var message *pb.ManagerMessage
+	for err == nil && message.GetWelcome() == nil {
+		message, err = link.Receive()
 	}
-	message, err := stream.Receive()
 	if err == nil {
 		err = s.welcome(message.GetWelcome(), node.Leader())
 	}
 	if err != nil {
 		return err
 	}
-	heartbeat := time.Duration(cmp.Or(max(message.GetWelcome().GetHeartbeatMs(), 0), 1000)) * time.Millisecond
+	heartbeats.Reset(link.Heartbeat())
 	var current session
-	var sender sync.WaitGroup
-	sender.Go(func() { s.report(ctx, stream, &current, first.GetStatus(), heartbeat) })
-	for ; err == nil; message, err = stream.Receive() {
-		silence.Reset(heartbeat * 4) // After the client's pings, which also steer the next try away from this leader.
+	senders.Go(func() { s.report(ctx, link, &current, first.GetStatus()) })
+	for ; err == nil; message, err = link.Receive() {
 		s.obey(message, &current)
 	}
-	cancel(err)
-	sender.Wait()
 	s.mu.Lock()
 	s.attending = false
 	s.mu.Unlock()
-	return sessionLost{context.Cause(ctx)}
+	return sessionLost{err}
+}
+
+// beat sends the session's first message, and then heartbeats. Receive has the cause of a failure.
+func (s *Server) beat(ctx context.Context, link *client.Session, first *pb.NodeMessage, due <-chan time.Time) {
+	for message := first; link.Send(message) == nil; message = new(pb.NodeMessage) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+			s.announce() // The status may have changed.
+		}
+	}
 }
 
 func (s *Server) hello() *pb.Hello {
@@ -161,7 +162,7 @@ func (s *Server) welcome(welcome *pb.Welcome, leader string) error {
 	old := s.ledger.Registration
 	switch {
 	case welcome.GetEpoch() == 0:
-		return errors.New("the leader's first message had no welcome")
+		return errors.New("the leader's welcome had no epoch")
 	case welcome.GetClusterEpoch() == old.ClusterEpoch && welcome.GetTerm() < old.Term:
 		return fmt.Errorf("%s leads term %d, but the node has seen term %d", leader, welcome.GetTerm(), old.Term)
 	case welcome.GetEpoch() != old.Epoch:
@@ -214,10 +215,8 @@ func (s *Server) announce() {
 	}
 }
 
-// report sends exits and changes of status at once, and heartbeats in between.
-func (s *Server) report(ctx context.Context, stream *stream, current *session, told *pb.NodeStatus, heartbeat time.Duration) {
-	ticker := time.NewTicker(heartbeat)
-	defer ticker.Stop()
+// report sends exits and changes of status.
+func (s *Server) report(ctx context.Context, link *client.Session, current *session, told *pb.NodeStatus) {
 	for {
 		s.mu.Lock()
 		unsent := s.ledger.Exits[current.sent:]
@@ -229,7 +228,7 @@ func (s *Server) report(ctx context.Context, stream *stream, current *session, t
 			message.Status, told = status, status
 		}
 		if message.GetStatus() != nil || len(message.GetExits()) > 0 {
-			if stream.Send(message) != nil {
+			if link.Send(message) != nil {
 				return // Receive has the cause.
 			}
 		}
@@ -240,10 +239,6 @@ func (s *Server) report(ctx context.Context, stream *stream, current *session, t
 		case <-ctx.Done():
 			return
 		case <-s.news:
-		case <-ticker.C:
-			if stream.Send(&pb.NodeMessage{}) != nil {
-				return
-			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package resourcemanager
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -32,8 +31,6 @@ type access struct {
 type call struct {
 	claims auth.Claims
 	term   *term
-	body   io.Closer
-	writer http.ResponseWriter
 }
 
 type callKey struct{}
@@ -52,6 +49,7 @@ func (s *Server) handler(extra map[string]http.Handler) http.Handler {
 	var (
 		user    = access{kind: auth.User}
 		admin   = access{kind: auth.User, admin: true}
+		master  = access{kind: auth.Master}
 		node    = access{kind: auth.Node}
 		manager = access{kind: auth.Manager}
 	)
@@ -63,11 +61,14 @@ func (s *Server) handler(extra map[string]http.Handler) http.Handler {
 	path, admins := pbconnect.NewAdminServiceHandler(adminService{s}, serve.RPCOptions())
 	route(path, admin, s.atLeader(rpc(admins)))
 	path, masters := pbconnect.NewMasterServiceHandler(masterService{s}, serve.RPCOptions())
-	route(path, access{kind: auth.Master}, s.atLeader(rpc(masters)))
+	route(path, master, s.atLeader(rpc(masters)))
 	path, tracker := pbconnect.NewTrackerServiceHandler(trackerService{s}, serve.RPCOptions())
 	route(path, node, s.atLeader(rpc(tracker)))
 	route(pbconnect.TrackerServiceJoinProcedure, access{kind: auth.Join}, s.atLeader(rpc(tracker)))
 
+	route("GET "+api.PathSession, node, s.atLeader(s.openSession))
+	route("GET "+api.PathPollLine, master, s.atLeader(line(masterService{s}.Poll)))
+	route("GET "+api.PathAskLine, master, s.atLeader(line(masterService{s}.UpdateAsks)))
 	route("HEAD "+api.PathArtifacts+"{sha256}", user, s.atLeader(s.pinArtifact))
 	route("PUT "+api.PathArtifacts+"{sha256}", user, s.atLeader(s.pinArtifact))
 	route("GET "+api.UserArtifactPath("{user}", "{sha256}"), node, s.atLeader(s.serveArtifact))
@@ -119,7 +120,7 @@ func (s *Server) atLeader(next guarded) guarded {
 		if err := t.admit(r.Context(), claims); err != nil {
 			return err
 		}
-		ctx := context.WithValue(r.Context(), callKey{}, &call{claims: claims, term: t, body: r.Body, writer: w})
+		ctx := context.WithValue(r.Context(), callKey{}, &call{claims: claims, term: t})
 		return next(w, r.WithContext(ctx), claims)
 	}
 }

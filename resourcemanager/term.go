@@ -21,6 +21,7 @@ type term struct {
 	number uint64
 	ctx    context.Context // ends with the term
 	work   chan struct{}
+	inbox  *inbox
 
 	mu        sync.Mutex
 	core      *leader.Leader
@@ -71,7 +72,7 @@ func (s *Server) lead(ctx context.Context, number uint64) error {
 		return err
 	}
 	t := &term{
-		server: s, number: number, ctx: ctx, work: make(chan struct{}, 1),
+		server: s, number: number, ctx: ctx, work: make(chan struct{}, 1), inbox: newInbox(),
 		watchers: map[api.AppID]chan struct{}{}, streams: map[*leader.Session]*nodeStream{},
 	}
 	t.core = leader.New(s.machine.snapshot().State(), leader.Options{
@@ -83,6 +84,8 @@ func (s *Server) lead(ctx context.Context, number uint64) error {
 		token.IssuedMs = time.Now().UnixMilli()
 		_ = t.core.AdmitToken(token) // This lists them; it is no matter here if they are revoked.
 	}
+	context.AfterFunc(ctx, t.inbox.close)
+	helpers.Go(t.hearNodes)
 	helpers.Go(t.recordManagers)
 	helpers.Go(t.fileReports)
 
@@ -141,8 +144,8 @@ func (t *term) release(batch *leader.Batch) {
 		}
 	}
 	for _, delivery := range output.Deliveries {
-		if stream := t.streams[delivery.Session]; stream != nil && stream.enqueue(delivery) {
-			go stream.drain()
+		if stream := t.streams[delivery.Session]; stream != nil {
+			stream.deliver(delivery)
 		}
 	}
 	t.server.metrics.count(&output.Counts)

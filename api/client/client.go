@@ -42,12 +42,13 @@ type Client struct {
 	// OnTrouble, if set, is told once per call that has found no leader for a few seconds.
 	OnTrouble func(error)
 
-	token   string
-	http    *http.Client
-	leader  *leaderFinder
-	admin   func() pbconnect.AdminServiceClient
-	master  func() pbconnect.MasterServiceClient
-	tracker func() pbconnect.TrackerServiceClient
+	token    string
+	http     *http.Client
+	upgrader *http.Transport // HTTP/1.1, for duplex connections
+	leader   *leaderFinder
+	admin    func() pbconnect.AdminServiceClient
+	master   func() pbconnect.MasterServiceClient
+	tracker  func() pbconnect.TrackerServiceClient
 }
 
 // New returns a client that has not connected yet, with a Patience of ten seconds.
@@ -69,9 +70,14 @@ func New(config Config) (*Client, error) {
 		Protocols:           new(http.Protocols),
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 	}
+	upgrader := &http.Transport{
+		DialContext: transport.DialContext, TLSClientConfig: tlsConfig.Clone(), TLSHandshakeTimeout: transport.TLSHandshakeTimeout,
+		ResponseHeaderTimeout: pingAfter + pingTimeout, DisableCompression: true, DisableKeepAlives: true,
+		ReadBufferSize: 512, WriteBufferSize: 512,
+	}
 	transport.Protocols.SetHTTP2(true)
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	base := &Client{Patience: 10 * time.Second, http: &http.Client{Transport: transport}, leader: leader}
+	base := &Client{Patience: 10 * time.Second, http: &http.Client{Transport: transport}, upgrader: upgrader, leader: leader}
 	return base.WithToken(config.Token), nil
 }
 
@@ -86,7 +92,7 @@ func Dial(cluster string) (*Client, error) {
 
 // WithToken returns a client with another credential that shares c's connections and knowledge of the leader.
 func (c *Client) WithToken(token string) *Client {
-	d := &Client{Patience: c.Patience, OnTrouble: c.OnTrouble, token: token, http: c.http, leader: c.leader}
+	d := &Client{Patience: c.Patience, OnTrouble: c.OnTrouble, token: token, http: c.http, upgrader: c.upgrader, leader: c.leader}
 	options := connect.WithClientOptions(noCompression(), connect.WithInterceptors(d.retryUnary()))
 	d.ClientServiceClient = pbconnect.NewClientServiceClient(d, BaseURL, options)
 	d.admin = lazily(pbconnect.NewAdminServiceClient, d, options)
@@ -110,7 +116,7 @@ func (c *Client) Admin() pbconnect.AdminServiceClient { return c.admin() }
 // Master returns the calls that need a master's token.
 func (c *Client) Master() pbconnect.MasterServiceClient { return c.master() }
 
-// Tracker returns the calls that nodes make. A stream is tried once; run it inside Retry.
+// Tracker returns the calls that nodes make.
 func (c *Client) Tracker() pbconnect.TrackerServiceClient { return c.tracker() }
 
 // SetManagers replaces the managers' URLs, for this client and those that share with it.

@@ -20,13 +20,23 @@ import (
 // Do sends a request for BaseURL, once, to the likely leader, and learns from
 // the outcome. If that manager cannot be reached, the error is one for Retry.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
-	manager, ctx := c.leader.guess(), request.Context()
+	manager := c.leader.guess()
+	response, err := c.send(c.http.Transport, manager, request)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = &watchedBody{response.Body, func(err error) error { return c.lost(request.Context(), manager, err) }}
+	return response, nil
+}
+
+func (c *Client) send(transport http.RoundTripper, manager *url.URL, request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
 	request = request.Clone(ctx)
 	request.URL.Scheme, request.URL.Host, request.Host = manager.Scheme, manager.Host, manager.Host
 	request.Header.Set(api.HeaderNoForward, "1")
 	identify(request.Header, c.token)
 
-	response, err := c.http.Transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, c.lost(ctx, manager, err)
 	}
@@ -37,7 +47,6 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	} else {
 		c.leader.served()
 	}
-	response.Body = &watchedBody{response.Body, func(err error) error { return c.lost(ctx, manager, err) }}
 	return response, nil
 }
 

@@ -525,7 +525,7 @@ func (x *NodeStatus) GetServing() bool {
 
 type ManagerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the first message only.
+	// Once. Before it come only empty answers to heartbeats.
 	Welcome *Welcome `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
 	// Masters and clean-up commands, which the managers start themselves.
 	Start []*Launch `protobuf:"bytes,2,rep,name=start,proto3" json:"start,omitempty"`
@@ -535,7 +535,7 @@ type ManagerMessage struct {
 	AcknowledgedExits uint64 `protobuf:"varint,4,opt,name=acknowledged_exits,json=acknowledgedExits,proto3" json:"acknowledged_exits,omitempty"`
 	// Their work directories and served files can go.
 	EndedApplications []string `protobuf:"bytes,5,rep,name=ended_applications,json=endedApplications,proto3" json:"ended_applications,omitempty"`
-	// Sent in the first message and whenever it changes.
+	// Sent with welcome and whenever it changes.
 	Orders        *NodeOrders `protobuf:"bytes,6,opt,name=orders,proto3" json:"orders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -906,11 +906,10 @@ const file_bobbin_v1_tracker_proto_rawDesc = "" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12-\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x15.bobbin.v1.ExitReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x19\n" +
-	"\bgrace_ms\x18\x04 \x01(\x03R\agraceMs2\xe7\x01\n" +
+	"\bgrace_ms\x18\x04 \x01(\x03R\agraceMs2\xa6\x01\n" +
 	"\x0eTrackerService\x127\n" +
 	"\x04Join\x12\x16.bobbin.v1.JoinRequest\x1a\x17.bobbin.v1.JoinResponse\x12[\n" +
-	"\x10RenewCertificate\x12\".bobbin.v1.RenewCertificateRequest\x1a#.bobbin.v1.RenewCertificateResponse\x12?\n" +
-	"\x06Attend\x12\x16.bobbin.v1.NodeMessage\x1a\x19.bobbin.v1.ManagerMessage(\x010\x01B\x8d\x01\n" +
+	"\x10RenewCertificate\x12\".bobbin.v1.RenewCertificateRequest\x1a#.bobbin.v1.RenewCertificateResponseB\x8d\x01\n" +
 	"\rcom.bobbin.v1B\fTrackerProtoP\x01Z)github.com/bobbin/bobbin/api/pb;pb\xa2\x02\x03BXX\xaa\x02\tBobbin.V1\xca\x02\tBobbin\\V1\xe2\x02\x15Bobbin\\V1\\GPBMetadata\xea\x02\n" +
 	"Bobbin::V1b\x06proto3"
 
@@ -961,12 +960,10 @@ var file_bobbin_v1_tracker_proto_depIdxs = []int32{
 	16, // 11: bobbin.v1.Stop.reason:type_name -> bobbin.v1.ExitReason
 	0,  // 12: bobbin.v1.TrackerService.Join:input_type -> bobbin.v1.JoinRequest
 	2,  // 13: bobbin.v1.TrackerService.RenewCertificate:input_type -> bobbin.v1.RenewCertificateRequest
-	4,  // 14: bobbin.v1.TrackerService.Attend:input_type -> bobbin.v1.NodeMessage
-	1,  // 15: bobbin.v1.TrackerService.Join:output_type -> bobbin.v1.JoinResponse
-	3,  // 16: bobbin.v1.TrackerService.RenewCertificate:output_type -> bobbin.v1.RenewCertificateResponse
-	8,  // 17: bobbin.v1.TrackerService.Attend:output_type -> bobbin.v1.ManagerMessage
-	15, // [15:18] is the sub-list for method output_type
-	12, // [12:15] is the sub-list for method input_type
+	1,  // 14: bobbin.v1.TrackerService.Join:output_type -> bobbin.v1.JoinResponse
+	3,  // 15: bobbin.v1.TrackerService.RenewCertificate:output_type -> bobbin.v1.RenewCertificateResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name

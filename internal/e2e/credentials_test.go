@@ -40,7 +40,7 @@ var rpcAccess = map[string]map[string][]string{
 	"AdminService": each(admins, "DrainNode", "UndrainNode", "RemoveNode", "ResizeNode", "ApplyQueues", "AddManager", "RemoveManager",
 		"IssueToken", "RevokeToken", "ListTokens", "Restore"),
 	"MasterService":    each(masters, "Register", "UpdateAsks", "Poll", "SaveCheckpoint", "BeginCommit", "PublishReport", "Finish"),
-	"TrackerService":   {"Join": {"join"}, "RenewCertificate": nodes, "Attend": nodes},
+	"TrackerService":   {"Join": {"join"}, "RenewCertificate": nodes},
 	"ContainerService": {"StartContainers": masters, "ListFiles": tasks, "ReleaseFiles": tasks, "ListLogs": nobody, "ReadLog": nobody},
 }
 
@@ -74,6 +74,9 @@ func urlAccess() map[string]endpoint {
 		`"PUT "+api.UserArtifactPath("{user}", "{sha256}")`: {request: "PUT /v1/users/etl/artifacts/" + sum, opens: admins},
 		`"GET "+artifact.CopyPath("{user}", "{sha256}")`:    {request: "GET /v1/copies/etl/artifacts/" + sum, opens: peers},
 		`"PUT "+artifact.CopyPath("{user}", "{sha256}")`:    {request: "PUT /v1/copies/etl/artifacts/" + sum, opens: peers},
+		`"GET "+api.PathSession`:                            {request: "GET /v1/session", opens: nodes},
+		`"GET "+api.PathPollLine`:                           {request: "GET /v1/lines/poll", opens: masters},
+		`"GET "+api.PathAskLine`:                            {request: "GET /v1/lines/asks", opens: masters},
 		`"GET "+api.PathBackup`:                             {request: "GET /v1/backup", opens: admins},
 		`"GET "+api.PathTargets`:                            {request: "GET /v1/targets", opens: []string{"monitor"}},
 		`"POST "+api.PathFiles`:                             {request: "POST /v1/files", opens: tasks, onNode: true},

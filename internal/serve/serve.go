@@ -75,8 +75,7 @@ func guard(next http.Handler) http.Handler {
 			Refuse(w, r, api.Errorf(connect.CodeResourceExhausted, "the request has %d bytes; the limit is %d", r.ContentLength, limit))
 			return
 		}
-		// A stream has no length; RPCOptions limits each of its messages.
-		if r.ContentLength < 0 && !strings.HasSuffix(r.URL.Path, "/Attend") {
+		if r.ContentLength < 0 {
 			r.Body = http.MaxBytesReader(w, r.Body, limit)
 		}
 		next.ServeHTTP(w, r)

@@ -28,7 +28,6 @@ type load struct {
 
 	nodeCount int
 	nodes     map[string]*node
-	links     []*link
 
 	running  chan running // oldest first
 	arrived  chan struct{}
@@ -57,9 +56,6 @@ func newLoad(ctx context.Context, s *settings, c *client.Client, nodes int) *loa
 
 func (l *load) close() {
 	l.fail(nil)
-	for _, k := range l.links {
-		k.close()
-	}
 	l.workers.Wait()
 }
 
@@ -140,7 +136,7 @@ func (l *load) end(count int64) error {
 			return err
 		}
 	}
-	return l.flush()
+	return nil
 }
 
 // churn ends containers as fast as their room is granted again.

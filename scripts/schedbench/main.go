@@ -10,7 +10,7 @@
 //  2. ends the oldest containers as fast as they are granted again, and counts grants;
 //  3. frees a tenth of it, and times asks that arrive at half that rate while containers end at the same rate.
 //
-// A node reports each exit in a message of its own, but nodes share connections.
+// Nodes and masters have connections of their own, and a node reports each exit in a message of its own.
 package main
 
 import (
@@ -23,6 +23,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -75,6 +76,7 @@ func run() error {
 	if min(s.queues, s.apps, s.slots, s.inFlight, s.wave) < 1 || s.duration <= 0 {
 		return errors.New("every count must be at least 1, and the duration above 0")
 	}
+	debug.SetGCPercent(300) // A pause of the generator's own would count as the managers'.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
@@ -110,8 +112,8 @@ func run() error {
 }
 
 func printTable(s *settings, results []result) error {
-	fmt.Printf("Three managers, %d queues, %d applications. %d simulated nodes share a connection; a timed ask is for %d containers.\n",
-		s.queues, s.apps, nodesPerConnection, s.wave)
+	fmt.Printf("Three managers, %d queues, %d applications. A timed ask is for %d containers.\n",
+		s.queues, s.apps, s.wave)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODES\tCONTAINERS\tGRANTS/S\tCPU µs/GRANT: LEADER, FOLLOWERS, LOAD\tASKED/S\tP50 ms\tP99 ms\tIDLE MiB\tLOADED MiB")
 	for _, r := range results {

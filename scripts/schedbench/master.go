@@ -7,15 +7,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bobbin/bobbin/api/client"
 	"github.com/bobbin/bobbin/api/pb"
-	"github.com/bobbin/bobbin/api/pb/pbconnect"
 )
 
 // master is a simulated application master with one ask.
 type master struct {
 	*load
-	service pbconnect.MasterServiceClient
-	exits   atomic.Int64
+	exits atomic.Int64
+
+	asking sync.Mutex
+	asks   *client.Line[*pb.UpdateAsksRequest, *pb.UpdateAsksResponse]
 
 	mu       sync.Mutex
 	sequence uint64
@@ -26,17 +28,18 @@ type master struct {
 
 // runMaster returns only with the error that ends the load.
 func (l *load) runMaster(token string) error {
-	m := &master{load: l, service: l.client.WithToken(token).Master()}
-	if _, err := m.service.Register(l.ctx, &pb.RegisterRequest{}); err != nil {
+	managers := l.client.WithToken(token)
+	m, polls := &master{load: l, asks: managers.AskLine(l.ctx)}, managers.PollLine(l.ctx)
+	if _, err := managers.Master().Register(l.ctx, &pb.RegisterRequest{}); err != nil {
 		return err
 	}
 	l.mu.Lock()
 	l.masters = append(l.masters, m)
 	l.mu.Unlock()
 	l.notify()
-	for request := (&pb.PollRequest{WaitMs: 10_000}); ; {
-		response, err := m.service.Poll(l.ctx, request)
-		if err != nil {
+	for request := (&pb.PollRequest{WaitMs: client.LinePollWait.Milliseconds()}); ; {
+		response := new(pb.PollResponse)
+		if err := polls.Call(request, response); err != nil {
 			return err
 		}
 		if request.GetSession() != 0 && response.GetSession() != request.GetSession() {
@@ -91,8 +94,9 @@ func (m *master) update(change func()) func() error {
 	m.sequence++
 	request := &pb.UpdateAsksRequest{Sequence: m.sequence, Asks: []*pb.Ask{{Id: 1, Total: m.total, Resources: taskSize.Proto()}}}
 	return func() error {
-		_, err := m.service.UpdateAsks(m.ctx, request)
-		return err
+		m.asking.Lock()
+		defer m.asking.Unlock()
+		return m.asks.Call(request, new(pb.UpdateAsksResponse))
 	}
 }
 

@@ -10,22 +10,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/api"
+	"github.com/bobbin/bobbin/api/client"
 	"github.com/bobbin/bobbin/api/pb"
 )
 
-const (
-	// nodesPerConnection is modest because the server looks through all of a connection's streams for each frame that it writes.
-	nodesPerConnection = 100
-	// heartbeatSlices spreads the nodes' heartbeats over their interval.
-	heartbeatSlices = 50
-)
+// heartbeatSlices spreads the nodes' heartbeats over their interval.
+const heartbeatSlices = 200
 
 // node is a simulated NodeManager. It starts masters, and no tasks: those run until the load ends them.
 type node struct {
-	*stream
+	session     atomic.Pointer[client.Session]
 	heartbeatMs atomic.Int64
 	beaten      time.Time
 }
+
+func (n *node) send(message *pb.NodeMessage) error { return n.session.Load().Send(message) }
 
 func (l *load) inParallel(count int, work func(context.Context, int) error) error {
 	group, ctx := errgroup.WithContext(l.ctx)
@@ -46,40 +45,48 @@ func (l *load) startNodes() error {
 	if err != nil {
 		return err
 	}
-	tracker, tokens := l.client.WithToken(issued.GetSecret()).Tracker(), make([]string, l.nodeCount)
+	tracker, all := l.client.WithToken(issued.GetSecret()).Tracker(), make([]*node, l.nodeCount)
+	for i := range all {
+		all[i] = new(node)
+		l.nodes[nodeName(i)] = all[i]
+	}
+	l.spawn(func() error { return l.beat(all) })
 	err = l.inParallel(l.nodeCount, func(ctx context.Context, i int) error {
 		joined, err := tracker.Join(ctx, &pb.JoinRequest{Name: nodeName(i), Identity: fmt.Sprintf("%032d", i), Url: nodeURL})
-		tokens[i] = joined.GetToken()
-		return err
+		if err != nil {
+			return err
+		}
+		return l.attend(all[i], joined.GetToken(), fmt.Sprint("rack", i/40))
 	})
 	if err != nil {
 		return err
 	}
-	var all []*node
-	for i, token := range tokens {
-		if i%nodesPerConnection == 0 {
-			k, err := dial(l.ctx, l.client.Leader())
+	return l.await("the nodes", func() bool { return l.welcomed.Load() == int64(l.nodeCount) })
+}
+
+func (l *load) attend(n *node, token, rack string) error {
+	session, err := l.client.WithToken(token).Attend(l.ctx)
+	if err != nil {
+		return err
+	}
+	n.heartbeatMs.Store(session.Heartbeat().Milliseconds())
+	l.spawn(func() error {
+		defer session.Close()
+		for {
+			message, err := session.Receive()
+			if err == nil {
+				err = l.obey(n, message)
+			}
 			if err != nil {
 				return err
 			}
-			l.links = append(l.links, k)
-			l.spawn(k.read)
 		}
-		n := new(node)
-		if n.stream, err = l.links[len(l.links)-1].attend(token, func(m *pb.ManagerMessage) error { return l.obey(n, m) }); err != nil {
-			return err
-		}
-		l.nodes[nodeName(i)], all = n, append(all, n)
-		err = n.send(&pb.NodeMessage{Status: &pb.NodeStatus{}, Hello: &pb.Hello{
-			Url: nodeURL, Rack: fmt.Sprint("rack", i/40), Version: api.Version, Platform: "linux/amd64", Isolation: "sampling",
-			Capacity: taskSize.Times(int64(l.slots)).Add(masterSize.Times(50)).Proto(),
-		}})
-		if err != nil {
-			return err
-		}
-	}
-	l.spawn(func() error { return l.beat(all) })
-	return l.await("the nodes", func() bool { return l.welcomed.Load() == int64(l.nodeCount) })
+	})
+	defer n.session.Store(session)
+	return session.Send(&pb.NodeMessage{Status: &pb.NodeStatus{}, Hello: &pb.Hello{
+		Url: nodeURL, Rack: rack, Version: api.Version, Platform: "linux/amd64", Isolation: "sampling",
+		Capacity: taskSize.Times(int64(l.slots)).Add(masterSize.Times(50)).Proto(),
+	}})
 }
 
 func (l *load) obey(n *node, message *pb.ManagerMessage) error {
@@ -111,24 +118,12 @@ func (l *load) beat(nodes []*node) error {
 		now := time.Now()
 		for _, n := range nodes[len(nodes)*slice/heartbeatSlices : len(nodes)*(slice+1)/heartbeatSlices] {
 			interval := time.Duration(n.heartbeatMs.Load()) * time.Millisecond
-			if interval > 0 && now.Sub(n.beaten) > interval-time.Second/2 {
+			if n.session.Load() != nil && now.Sub(n.beaten) > interval-time.Second/2 {
 				n.beaten = now
 				if err := n.send(&pb.NodeMessage{}); err != nil {
 					return err
 				}
 			}
 		}
-		if err := l.flush(); err != nil {
-			return err
-		}
 	}
-}
-
-func (l *load) flush() error {
-	for _, k := range l.links {
-		if err := k.flush(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -38,20 +38,14 @@ const (
 	// TrackerServiceRenewCertificateProcedure is the fully-qualified name of the TrackerService's
 	// RenewCertificate RPC.
 	TrackerServiceRenewCertificateProcedure = "/bobbin.v1.TrackerService/RenewCertificate"
-	// TrackerServiceAttendProcedure is the fully-qualified name of the TrackerService's Attend RPC.
-	TrackerServiceAttendProcedure = "/bobbin.v1.TrackerService/Attend"
 )
 
 // TrackerServiceClient is a client for the bobbin.v1.TrackerService service.
 type TrackerServiceClient interface {
 	// Join trades the join token for the node's own token and certificate.
 	Join(context.Context, *pb.JoinRequest) (*pb.JoinResponse, error)
-	// RenewCertificate and Attend take the node's token.
+	// RenewCertificate takes the node's token.
 	RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error)
-	// Attend is the node's session, over HTTP/2. The node opens it with a Hello that holds its whole
-	// state, and the leader answers with a Welcome and all that it still wants done. So whatever a
-	// broken stream lost is made good by the next one.
-	Attend(context.Context) (*connect.BidiStreamForClientSimple[pb.NodeMessage, pb.ManagerMessage], error)
 }
 
 // NewTrackerServiceClient constructs a client for the bobbin.v1.TrackerService service. By default,
@@ -77,12 +71,6 @@ func NewTrackerServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(trackerServiceMethods.ByName("RenewCertificate")),
 			connect.WithClientOptions(opts...),
 		),
-		attend: connect.NewClient[pb.NodeMessage, pb.ManagerMessage](
-			httpClient,
-			baseURL+TrackerServiceAttendProcedure,
-			connect.WithSchema(trackerServiceMethods.ByName("Attend")),
-			connect.WithClientOptions(opts...),
-		),
 	}
 }
 
@@ -90,7 +78,6 @@ func NewTrackerServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 type trackerServiceClient struct {
 	join             *connect.Client[pb.JoinRequest, pb.JoinResponse]
 	renewCertificate *connect.Client[pb.RenewCertificateRequest, pb.RenewCertificateResponse]
-	attend           *connect.Client[pb.NodeMessage, pb.ManagerMessage]
 }
 
 // Join calls bobbin.v1.TrackerService.Join.
@@ -111,21 +98,12 @@ func (c *trackerServiceClient) RenewCertificate(ctx context.Context, req *pb.Ren
 	return nil, err
 }
 
-// Attend calls bobbin.v1.TrackerService.Attend.
-func (c *trackerServiceClient) Attend(ctx context.Context) (*connect.BidiStreamForClientSimple[pb.NodeMessage, pb.ManagerMessage], error) {
-	return c.attend.CallBidiStreamSimple(ctx)
-}
-
 // TrackerServiceHandler is an implementation of the bobbin.v1.TrackerService service.
 type TrackerServiceHandler interface {
 	// Join trades the join token for the node's own token and certificate.
 	Join(context.Context, *pb.JoinRequest) (*pb.JoinResponse, error)
-	// RenewCertificate and Attend take the node's token.
+	// RenewCertificate takes the node's token.
 	RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error)
-	// Attend is the node's session, over HTTP/2. The node opens it with a Hello that holds its whole
-	// state, and the leader answers with a Welcome and all that it still wants done. So whatever a
-	// broken stream lost is made good by the next one.
-	Attend(context.Context, *connect.BidiStream[pb.NodeMessage, pb.ManagerMessage]) error
 }
 
 // NewTrackerServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -147,20 +125,12 @@ func NewTrackerServiceHandler(svc TrackerServiceHandler, opts ...connect.Handler
 		connect.WithSchema(trackerServiceMethods.ByName("RenewCertificate")),
 		connect.WithHandlerOptions(opts...),
 	)
-	trackerServiceAttendHandler := connect.NewBidiStreamHandler(
-		TrackerServiceAttendProcedure,
-		svc.Attend,
-		connect.WithSchema(trackerServiceMethods.ByName("Attend")),
-		connect.WithHandlerOptions(opts...),
-	)
 	return "/bobbin.v1.TrackerService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case TrackerServiceJoinProcedure:
 			trackerServiceJoinHandler.ServeHTTP(w, r)
 		case TrackerServiceRenewCertificateProcedure:
 			trackerServiceRenewCertificateHandler.ServeHTTP(w, r)
-		case TrackerServiceAttendProcedure:
-			trackerServiceAttendHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -176,8 +146,4 @@ func (UnimplementedTrackerServiceHandler) Join(context.Context, *pb.JoinRequest)
 
 func (UnimplementedTrackerServiceHandler) RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.TrackerService.RenewCertificate is not implemented"))
-}
-
-func (UnimplementedTrackerServiceHandler) Attend(context.Context, *connect.BidiStream[pb.NodeMessage, pb.ManagerMessage]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.TrackerService.Attend is not implemented"))
 }

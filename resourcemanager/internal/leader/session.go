@@ -161,11 +161,10 @@ func (l *Leader) Heard(s *Session, message *pb.NodeMessage) *pb.ManagerMessage {
 			return nil
 		}
 	}
-	if !s.welcomed {
-		return nil
-	}
 	answer := &pb.ManagerMessage{}
-	l.complete(s, answer)
+	if s.welcomed {
+		l.complete(s, answer)
+	}
 	return answer
 }
 
