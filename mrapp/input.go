@@ -190,7 +190,7 @@ func readSplit[R any](t *Task, in InputFormat[R], split Split, limit int64, body
 					}
 					break
 				}
-				meter.Add()
+				meter.Add(1)
 				if !yield(record) {
 					limit--
 					return

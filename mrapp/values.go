@@ -19,7 +19,8 @@ type Values[V any] struct {
 	get        func([]byte) V
 	inKey      bool // OrderBy put the whole value behind the key
 	walked     bool
-	currentKey any // a func() K, if a group's keys may differ
+	repeats    *repeat.Expander // nil unless the records came with counts
+	currentKey any              // a func() K, if a group's keys may differ
 }
 
 // All returns the values. Walking them a second time fails the task.
@@ -31,6 +32,18 @@ func (v *Values[V]) All() iter.Seq[V] {
 			}
 		}
 	}
+}
+
+// SkipRepeats passes over records that follow the one being walked and are known to equal it, and returns
+// their number. A reducer may then handle them all at once. It finds none unless the Shuffle has Repeats.
+func (v *Values[V]) SkipRepeats() int {
+	if v.repeats == nil || !v.inGroup {
+		return 0
+	}
+	skipped := v.repeats.Skip()
+	v.records += int64(skipped)
+	v.meter.Add(skipped)
+	return skipped
 }
 
 func (v *Values[V]) start() bool {
@@ -141,12 +154,15 @@ func (s *Shuffle[K, V]) reduceGroups(t *Task, in engine.Records) *groups[K, V] {
 
 // newGroups groups records whose keys are equal: under compare, or as bytes if that is nil.
 func (s *Shuffle[K, V]) newGroups(t *Task, in engine.Records, counter string, compare func(a, b K) int) *groups[K, V] {
-	if s.countsRepeats() {
-		in = repeat.Expand(in)
-	}
 	slab := new(ordered.Slab)
 	g := &groups[K, V]{readKey: s.keyReader(slab), borrowKey: s.keyReader(nil)}
 	v := &g.values
+	if s.countsRepeats() {
+		expanded := repeat.Expand(in)
+		if in = expanded; compare == nil { // A comparator is to see every key.
+			v.repeats = expanded
+		}
+	}
 	v.cursor = cursor{in: in, state: t.state, meter: t.state.Meter(counter), prefixed: s.OrderBy.bind != nil}
 	if v.prefixed {
 		_, v.get = s.OrderBy.bind(slab)

@@ -3,6 +3,7 @@ package pipe
 import "bytes"
 
 // An Encoder appends a record to dst as the child expects it on its standard input.
+// Equal records must give equal bytes.
 type Encoder func(dst, key, value []byte) []byte
 
 // A Decoder emits the whole records at the start of data, which a child wrote,

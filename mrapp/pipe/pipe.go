@@ -80,22 +80,22 @@ func (c Command) Map(task *mrapp.Task, records iter.Seq[[]byte], emit func(key, 
 	if c.Encode == nil {
 		c.Encode = EncodeValues
 	}
-	return c.run(task, emit, func(send func(key, value []byte) bool) {
-		records(func(record []byte) bool { return send(nil, record) })
+	return c.run(task, emit, func(child *Process) {
+		records(func(record []byte) bool { return child.Send(nil, record) })
 	})
 }
 
 // Reduce is a reducer or a combiner that sends the command each value with its key, in order.
 func (c Command) Reduce(task *mrapp.Task, groups iter.Seq2[[]byte, *mrapp.Values[[]byte]], emit func(key, value []byte)) error {
-	return c.run(task, emit, mrapp.Flatten(groups))
+	return c.run(task, emit, func(child *Process) { groups(child.SendGroup) })
 }
 
-func (c Command) run(task *mrapp.Task, emit func(key, value []byte), records iter.Seq2[[]byte, []byte]) error {
+func (c Command) run(task *mrapp.Task, emit func(key, value []byte), feed func(*Process)) error {
 	child, err := c.Start(task, emit)
 	if err != nil {
 		return err
 	}
 	defer child.Kill()
-	records(child.Send)
+	feed(child)
 	return child.Wait()
 }

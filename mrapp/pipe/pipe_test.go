@@ -1,6 +1,7 @@
 package pipe_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,27 @@ func TestMapperCombinerAndReducer(t *testing.T) {
 	}
 	if got, want := result.Lines(), []string{"a\t2", "b\t3", "c\t1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRepeatsReachTheChildOneByOneAndInOrder(t *testing.T) {
+	var input strings.Builder
+	var want []string
+	for i, count := range []int{1, 2, 3, 100_000, 1, 65_536, 7} {
+		fmt.Fprint(&input, strings.Repeat(fmt.Sprintf("key\t%d\n", i%3), count))
+		want = append(want, fmt.Sprintf("%d\t%d", count, i%3))
+	}
+	count := shell(`uniq -c | awk '{ print $1 "\t" $3 }'`)
+	job := mrapp.NewJob("repeats", mrapp.BorrowedLines, shell("cat").Map, pipe.Shuffle(), count.Reduce, mrapp.Text)
+	result, err := mrtest.Run(t, job, mrapp.Options{Inputs: []string{mrtest.Input(t, input.String())}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := result.Lines(); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := result.Counters.Task("REDUCE_INPUT_RECORDS"), int64(strings.Count(input.String(), "\n")); got != want {
+		t.Errorf("the reducer counted %d records, want %d", got, want)
 	}
 }
 

@@ -96,6 +96,28 @@ func (p *Process) Send(key, value []byte) bool {
 	return len(p.input) < chunkBytes || p.flush()
 }
 
+// SendGroup is Send for each record of a reducer's group. It encodes a record that repeats only once.
+func (p *Process) SendGroup(key []byte, values *mrapp.Values[[]byte]) bool {
+	for value := range values.All() {
+		key := mrapp.CurrentKey(key, values)
+		for left := 1 + values.SkipRepeats(); left > 0; {
+			start := len(p.input)
+			p.input = p.command.Encode(p.input, key, value)
+			size := len(p.input) - start
+			// Each turn doubles the copies.
+			for copies := 1; len(p.input) < chunkBytes && left > 1; {
+				more := min(copies, left-1)
+				p.input = append(p.input, p.input[start:start+more*size]...)
+				copies, left = copies+more, left-more
+			}
+			if left--; len(p.input) >= chunkBytes && !p.flush() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func (p *Process) flush() bool {
 	for pending := p.input; len(pending) > 0 && p.healthy(); {
 		if p.stdin == closed {

@@ -143,13 +143,13 @@ func (c children) reducer(run child) reducer {
 			}
 			err = mrapp.At(input, err) // The key that was read last need not be the child's.
 		}()
-		for key, value := range mrapp.Flatten(in) {
+		for key, values := range in {
 			if process == nil {
 				if process, err = c.start(task, run, emit); err != nil {
 					return err
 				}
 			}
-			if !process.Send(key, value) {
+			if !process.SendGroup(key, values) {
 				break
 			}
 		}

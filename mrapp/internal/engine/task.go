@@ -204,8 +204,8 @@ func (m *Meter) Tick() bool {
 // Live reports whether the task should go on, and counts nothing.
 func (m *Meter) Live() bool { return m.polls.Load() == m.seen || m.Flush() }
 
-// Add counts a record.
-func (m *Meter) Add() { m.pending++ }
+// Add counts records.
+func (m *Meter) Add(records int) { m.pending += int64(records) }
 
 // Flush publishes the count, and reports whether the task should go on.
 func (m *Meter) Flush() bool {

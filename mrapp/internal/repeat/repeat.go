@@ -170,15 +170,24 @@ func (c *Collector) pass(partition int, key, value []byte, count uint32) {
 }
 
 // Expand returns what a Collector was given, from the sorted records that it passed on.
-func Expand(in engine.Records) engine.Records { return &expander{Records: in} }
+func Expand(in engine.Records) *Expander { return &Expander{Records: in} }
 
-type expander struct {
+// Expander is the records of Expand.
+type Expander struct {
 	engine.Records
 	key, value []byte
 	left       uint64
 }
 
-func (e *expander) Next() (key, value []byte, ok bool) {
+// Skip passes over the remaining repeats of the last record, and returns their number.
+func (e *Expander) Skip() int {
+	left := e.left
+	e.left = 0
+	return int(left)
+}
+
+// Next implements engine.Records.
+func (e *Expander) Next() (key, value []byte, ok bool) {
 	if e.left == 0 {
 		if e.key, value, ok = e.Records.Next(); !ok {
 			return nil, nil, false

@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/mrapp/conf"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/jobfile"
+	"github.com/bobbin/bobbin/mrapp/internal/jobstate"
 )
 
 // maxSecretsBytes is below what Linux allows one environment variable.
@@ -78,6 +79,7 @@ func (r *Run) Plan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	fitMapsToSplits(plan)
 	plain, secret := jobfile.SplitSecrets(plan.Config)
 	r.Job = jobfile.Job{Program: r.Program.Name, Config: plain, Splits: plan.Splits, Reducers: plan.Reducers, Output: jobfile.Location(r.output)}
 	r.Made = plan.Files
@@ -140,4 +142,22 @@ func settingURLs(ctx context.Context, store *storage.Store, config conf.Config, 
 		}
 	}
 	return urls
+}
+
+// A map of a split this small spends most of its life starting and ending, and
+// its core would idle from its exit to the next grant. Two such maps share a core.
+const (
+	smallSplitBytes = 1 << 20
+	smallMapCPU     = "0.5"
+	// A job with fewer maps gains more from containers that its reducers can take over.
+	manyMaps = 32
+)
+
+func fitMapsToSplits(plan *engine.Plan) {
+	cpu := jobfile.Tasks[jobstate.Map].CPU.Name
+	_, chosen := plan.Config[cpu]
+	largeOrUnknown := func(split engine.Split) bool { return split.Size > smallSplitBytes || split.Size == 0 }
+	if !chosen && len(plan.Splits) >= manyMaps && !slices.ContainsFunc(plan.Splits, largeOrUnknown) {
+		plan.Config[cpu] = smallMapCPU
+	}
 }
