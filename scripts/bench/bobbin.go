@@ -4,54 +4,32 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 
-	"github.com/bobbin/bobbin/api/client"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 // bobbin is a default local cluster, used through the command line.
-type bobbin struct {
-	scratch string
-	up      bool
-}
+type bobbin struct{ rig.Cluster }
 
 func (*bobbin) name() string { return "bobbin" }
 
-func (b *bobbin) program() string { return filepath.Join(b.scratch, "bobbin") }
-
-func (b *bobbin) command(ctx context.Context, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, b.program(), args...)
-	command.Env = append(os.Environ(), client.EnvCluster+"="+filepath.Join(b.scratch, "cluster"))
-	return output(command)
-}
-
-func (b *bobbin) start(ctx context.Context) error {
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.program(), "./cmd/bobbin")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if _, err := output(build); err != nil {
+func (b *bobbin) start(ctx context.Context) (err error) {
+	if b.Program, err = rig.Build(ctx, "./cmd/bobbin", filepath.Dir(b.Dir)); err != nil {
 		return err
 	}
-	_, err := b.command(ctx, "cluster", "up")
-	b.up = err == nil
-	return err
+	return b.Up(ctx)
 }
 
-func (b *bobbin) stop() (err error) {
-	if b.up {
-		_, err = b.command(context.Background(), "cluster", "down")
-	}
-	return err
-}
+func (b *bobbin) stop() error { return b.Down() }
 
 func (b *bobbin) run(ctx context.Context, w workload, in, out string) error {
 	args := append([]string{"run", w.job, "--input", in, "--output", out}, w.flags...)
 	if w.job == "cat" {
 		args = append([]string{"streaming"}, catArguments(in, out)...)
 	}
-	_, err := b.command(ctx, args...)
+	_, err := b.Run(ctx, args...)
 	return err
 }
 
@@ -62,7 +40,7 @@ func catArguments(in, out string) []string {
 
 // counter returns a counter of the latest application, from whichever group has it.
 func (b *bobbin) counter(ctx context.Context, name string) (int64, error) {
-	text, err := b.command(ctx, "app", "status", "--json")
+	text, err := b.Run(ctx, "app", "status", "--json")
 	if err != nil {
 		return 0, err
 	}

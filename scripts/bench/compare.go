@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/bobbin/bobbin/scripts/internal/dataset"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 // engine is Bobbin or a peer.
@@ -29,7 +31,7 @@ type cell struct{ workload, engine string }
 
 // compare runs one engine at a time, so that none competes with another's idle JVM, and prints the table.
 func (b *bench) compare(ctx context.Context, chosen []workload) error {
-	medians, answers := map[cell]time.Duration{}, map[string]answer{}
+	medians, answers := map[cell]time.Duration{}, map[string]dataset.Answer{}
 	for _, e := range append([]engine{b.bobbin}, b.peers...) {
 		own := slices.DeleteFunc(slices.Clone(chosen), func(w workload) bool { return e != b.bobbin && !slices.Contains(w.peers, e.name()) })
 		if len(own) == 0 {
@@ -56,7 +58,7 @@ func (b *bench) compare(ctx context.Context, chosen []workload) error {
 }
 
 // measure returns the median time of a workload, having checked its answer against any earlier engine's.
-func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[string]answer) (time.Duration, error) {
+func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[string]dataset.Answer) (time.Duration, error) {
 	runs, warmUps := b.runs, 1
 	switch slow := e.name() == hadoopName || e.name() == yarnName; {
 	case slow:
@@ -65,7 +67,7 @@ func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[s
 		runs, warmUps = 5*runs, 5
 	}
 	if w.tasks > 0 && e.name() == yarnName {
-		w.input.files = yarnTasks
+		w.input.Files = yarnTasks
 	}
 	in, err := b.generate(w.input)
 	if err != nil {
@@ -77,24 +79,23 @@ func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[s
 		if err := os.RemoveAll(out); err != nil {
 			return 0, err
 		}
-		syscall.Sync() // No engine pays for another's writes.
-		began := time.Now()
-		if err := e.run(ctx, w, in, out); err != nil {
+		took, err := rig.Time(func() error { return e.run(ctx, w, in, out) })
+		if err != nil {
 			return 0, fmt.Errorf("%s: %w", w.name, err)
 		}
 		if i >= warmUps {
-			times = append(times, time.Since(began).Round(100*time.Microsecond))
+			times = append(times, took)
 		}
 	}
 	fmt.Fprintf(os.Stderr, "%-7s %-10s %v\n", e.name(), w.name, times)
 
-	got, err := readAnswer(out, w.job == "sort")
+	got, err := dataset.ReadAnswer(out, w.job == "sort")
 	if err != nil {
 		return 0, err
 	}
 	question := w.job + " " + in
-	if want, known := answers[question]; known && got != want || got.lines == 0 {
-		return 0, fmt.Errorf("%s: its %d lines differ from Bobbin's %d", w.name, got.lines, want.lines)
+	if want, known := answers[question]; known && got != want || got.Lines == 0 {
+		return 0, fmt.Errorf("%s: its %d lines differ from Bobbin's %d", w.name, got.Lines, want.Lines)
 	}
 	answers[question] = got
 	if w.tasks > 0 && e == b.bobbin {
@@ -115,7 +116,7 @@ func (b *bench) printTable(chosen []workload, medians map[cell]time.Duration) {
 	fmt.Printf("| %s |\n%s|\n", strings.Join(header, " | "), strings.Repeat("|---", len(header)))
 	for _, w := range chosen {
 		ours := medians[cell{w.name, b.bobbin.name()}].Seconds()
-		row := []string{w.title, seconds(ours)}
+		row := []string{w.title, rig.Seconds(medians[cell{w.name, b.bobbin.name()}])}
 		if w.tasks > 0 {
 			row[1] = fmt.Sprintf("%.0f tasks/s", float64(w.tasks)/ours)
 		}
@@ -126,16 +127,9 @@ func (b *bench) printTable(chosen []workload, medians map[cell]time.Duration) {
 			case w.tasks > 0:
 				row = append(row, fmt.Sprintf("%.2f tasks/s (%.0fx)", yarnTasks/theirs, float64(w.tasks)/ours/(yarnTasks/theirs)))
 			default:
-				row = append(row, fmt.Sprintf("%s (%.1fx)", seconds(theirs), theirs/ours))
+				row = append(row, fmt.Sprintf("%s (%.1fx)", rig.Seconds(medians[cell{w.name, peer.name()}]), theirs/ours))
 			}
 		}
 		fmt.Printf("| %s |\n", strings.Join(row, " | "))
 	}
-}
-
-func seconds(s float64) string {
-	if s < 1 {
-		return fmt.Sprintf("%.0f ms", 1000*s)
-	}
-	return fmt.Sprintf("%.2f s", s)
 }

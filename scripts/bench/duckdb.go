@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 const (
@@ -18,7 +20,7 @@ func (*duckdb) name() string { return duckdbName }
 func (*duckdb) stop() error  { return nil }
 
 func (d *duckdb) start(ctx context.Context) error {
-	prefix, err := output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "duckdb-cli=1.5.1"))
+	prefix, err := rig.Output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "duckdb-cli=1.5.1"))
 	d.program = filepath.Join(prefix, "bin", "duckdb")
 	return err
 }
@@ -34,6 +36,6 @@ func (d *duckdb) run(ctx context.Context, w workload, in, out string) error {
 	}
 	command := exec.CommandContext(ctx, d.program, "-bail")
 	command.Dir, command.Stdin, command.Env = out, query, append(os.Environ(), "IN="+in)
-	_, err = output(command)
+	_, err = rig.Output(command)
 	return err
 }

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 
 	"github.com/prometheus/procfs"
+	"github.com/bobbin/bobbin/scripts/internal/dataset"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 func (b *bench) python(ctx context.Context) error {
 	// A cluster's first job also ships the program.
-	if _, err := b.bobbin.command(ctx, "shell", "--count", "2", "true"); err != nil {
+	if _, err := b.bobbin.Run(ctx, "shell", "--count", "2", "true"); err != nil {
 		return err
 	}
 	return errors.Join(b.pythonShare(ctx, "plain"), b.pythonShare(ctx, "tuned"))
@@ -21,11 +23,11 @@ func (b *bench) python(ctx context.Context) error {
 
 // pythonShare runs a Python word count, and prints how much of the whole machine's CPU time went to Python.
 func (b *bench) pythonShare(ctx context.Context, style string) error {
-	in, err := b.generate(input{"text", 2, 50_000_000})
+	in, err := b.generate(dataset.Input{Kind: dataset.Text, Files: 2, FileBytes: 50_000_000})
 	if err != nil {
 		return err
 	}
-	python, err := output(exec.CommandContext(ctx, "python3", "-c", "import sys; print(sys.executable)"))
+	python, err := rig.Output(exec.CommandContext(ctx, "python3", "-c", "import sys; print(sys.executable)"))
 	if err != nil {
 		return err
 	}
@@ -33,7 +35,7 @@ func (b *bench) pythonShare(ctx context.Context, style string) error {
 	if err != nil {
 		return err
 	}
-	_, err = b.bobbin.command(ctx, "streaming", "-files", filepath.Join(peersDir, "wordcount.py"), "-input", in,
+	_, err = b.bobbin.Run(ctx, "streaming", "-files", filepath.Join(peersDir, "wordcount.py"), "-input", in,
 		"-output", filepath.Join(b.scratch, style), "-mapper", python+" wordcount.py map "+style, "-reducer", python+" wordcount.py reduce "+style)
 	if err != nil {
 		return err
@@ -60,10 +62,13 @@ func busySeconds() (float64, error) {
 	return cpu.User + cpu.Nice + cpu.System + cpu.IRQ + cpu.SoftIRQ, err
 }
 
-// scheduler runs the benchmark of grants, which has a cluster of its own.
-func (*bench) scheduler(ctx context.Context) error {
-	fmt.Println()
-	command := exec.CommandContext(ctx, "go", "run", "./scripts/schedbench")
-	command.Stdout, command.Stderr = os.Stdout, os.Stderr
-	return command.Run()
+// script runs another benchmark, which has a cluster of its own.
+func script(program string, args ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		fmt.Println()
+		command := exec.CommandContext(ctx, program, args...)
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		command.Cancel = func() error { return nil } // Ctrl-C reaches it too, and it has a cluster to stop.
+		return command.Run()
+	}
 }

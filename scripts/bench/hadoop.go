@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 const (
@@ -37,7 +39,7 @@ func (*hadoop) name() string { return hadoopName }
 func (*hadoop) stop() error  { return nil }
 
 func (h *hadoop) start(ctx context.Context) (err error) {
-	if h.jars, err = output(exec.CommandContext(ctx, "scripts/lib/hadoop.sh")); err == nil {
+	if h.jars, err = rig.Output(exec.CommandContext(ctx, "scripts/lib/hadoop.sh")); err == nil {
 		h.classpath, err = compile(ctx, h.scratch, h.jars, "HadoopJobs")
 	}
 	return err
@@ -68,7 +70,7 @@ func (h *hadoop) submit(ctx context.Context, w workload, in, out string, setting
 	if w.job == "cat" {
 		class, args = "org.apache.hadoop.streaming.HadoopStreaming", catArguments(in, out)
 	}
-	_, err := output(java(ctx, h.scratch, h.classpath, slices.Concat([]string{"-Xmx8g", "-XX:+UseParallelGC", class}, settings.flags(), args)...))
+	_, err := rig.Output(java(ctx, h.scratch, h.classpath, slices.Concat([]string{"-Xmx8g", "-XX:+UseParallelGC", class}, settings.flags(), args)...))
 	return err
 }
 

@@ -9,12 +9,13 @@ import (
 	"syscall"
 
 	"github.com/bobbin/bobbin/api"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 // compile builds one of the peers' classes, and returns a class path with it.
 func compile(ctx context.Context, scratch, classpath, class string) (string, error) {
 	classes := filepath.Join(scratch, class)
-	_, err := output(exec.CommandContext(ctx, "javac", "-proc:none", "-cp", classpath, "-d", classes, filepath.Join(peersDir, class+".java")))
+	_, err := rig.Output(exec.CommandContext(ctx, "javac", "-proc:none", "-cp", classpath, "-d", classes, filepath.Join(peersDir, class+".java")))
 	return classes + ":" + classpath, err
 }
 

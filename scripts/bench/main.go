@@ -4,28 +4,25 @@
 //	go run ./scripts/bench [--only wordcount,tiny] [--peers duckdb,spark] [--runs 3]
 //
 // It installs the peers, for which it needs a JDK, Maven, and micromamba or conda.
-// With --peers "" it needs only Go.
+// With --peers "", and without "wide", it needs only Go and Python.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 // bench is one run of the command.
 type bench struct {
-	cache   string // inputs, kept between runs
 	scratch string
 	runs    int
 	scale   float64
@@ -33,20 +30,19 @@ type bench struct {
 	peers   []engine
 }
 
-func main() {
-	ctx, stop := console.Interruptible(context.Background())
-	status := console.Finish(os.Stderr, "bench", run(ctx))
-	stop()
-	os.Exit(status)
-}
+func main() { rig.Main("bench", run) }
 
-func run(ctx context.Context) (err error) {
-	b := new(bench)
+func run(ctx context.Context, scratch string) (err error) {
+	b := &bench{scratch: scratch}
 	var names []string
 	for _, w := range workloads {
 		names = append(names, w.name)
 	}
-	extras := []extra{{"python", b.python}, {"scheduler", b.scheduler}}
+	extras := []extra{
+		{"python", b.python},
+		{"scheduler", script("go", "run", "./scripts/schedbench")},
+		{"wide", script("scripts/storage-suite.sh", "go", "run", "./scripts/widebench")},
+	}
 	for _, e := range extras {
 		names = append(names, e.name)
 	}
@@ -60,19 +56,7 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 
-	if b.cache, err = os.UserCacheDir(); err != nil {
-		return err
-	}
-	b.cache = filepath.Join(b.cache, "bobbin", "bench")
-	if err := os.MkdirAll(b.cache, 0o755); err != nil {
-		return err
-	}
-	// Beside the inputs, so that outputs go to a disk even where /tmp is in memory.
-	if b.scratch, err = os.MkdirTemp(b.cache, "run-"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
-	b.bobbin = &bobbin{scratch: b.scratch}
+	b.bobbin = &bobbin{rig.Cluster{Dir: filepath.Join(scratch, "cluster")}}
 	defer func() { err = errors.Join(err, b.bobbin.stop()) }()
 	if err := b.bobbin.start(ctx); err != nil {
 		return err
@@ -107,13 +91,4 @@ func known(flag string, given, names []string) error {
 		}
 	}
 	return nil
-}
-
-// output runs a command, and returns its stdout. An error holds the end of its stderr.
-func output(command *exec.Cmd) (string, error) {
-	stdout, err := command.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%.300s: %w\n%s", command, err, api.Tail(string(exit.Stderr), 4000))
-	}
-	return strings.TrimSpace(string(stdout)), err
 }

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 const sparkName = "spark"
@@ -26,7 +28,7 @@ func (*spark) name() string  { return sparkName }
 func (s *spark) stop() error { return s.jvm.stop() }
 
 func (s *spark) start(ctx context.Context) error {
-	prefix, err := output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "pyspark=4.1.2", "--no-deps"))
+	prefix, err := rig.Output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "pyspark=4.1.2", "--no-deps"))
 	if err != nil {
 		return err
 	}

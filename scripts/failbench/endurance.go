@@ -99,7 +99,7 @@ func (c *cluster) age(ctx context.Context, apps int) error {
 			return err
 		}
 		memory, memoryErr := anonymousMiB(leader.PID)
-		data := filepath.Join(c.dir, "managers", leader.ID, "data")
+		data := filepath.Join(c.Dir, "managers", leader.ID, "data")
 		restart, restartErr := c.restartFollower(ctx)
 		if err := errors.Join(memoryErr, restartErr); err != nil {
 			return err
@@ -117,7 +117,7 @@ func (c *cluster) restartFollower(ctx context.Context) (time.Duration, error) {
 	}
 	err = errors.Join(syscall.Kill(follower.PID, syscall.SIGKILL), await(ctx, "the follower is gone", func() bool { return !localcluster.Alive(follower.PID) }))
 	began := time.Now()
-	err = errors.Join(err, c.up(ctx))
+	err = errors.Join(err, c.Up(ctx))
 	return time.Since(began), err
 }
 

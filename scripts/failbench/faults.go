@@ -31,7 +31,7 @@ func (c *cluster) failOver(signal syscall.Signal) func(context.Context) (time.Du
 		if signal == syscall.SIGSTOP {
 			err = errors.Join(err, syscall.Kill(leader.PID, syscall.SIGCONT))
 		}
-		return took, errors.Join(err, c.up(ctx))
+		return took, errors.Join(err, c.Up(ctx))
 	}
 }
 
@@ -69,7 +69,7 @@ func (c *cluster) loseNode(ctx context.Context) (time.Duration, error) {
 	if err := errors.Join(c.bobbin(ctx, "shell", "--detach", "--", "sh", "-c", script, path), started(1)); err != nil {
 		return 0, err
 	}
-	status, err := localcluster.Inspect(ctx, c.dir)
+	status, err := localcluster.Inspect(ctx, c.Dir)
 	at := slices.IndexFunc(status.Nodes, func(n localcluster.NodeStatus) bool { return n.ID == nodes[0] && n.PID != 0 })
 	if at < 0 {
 		return 0, errors.Join(errors.New("the command's node is not running"), err)
@@ -78,5 +78,5 @@ func (c *cluster) loseNode(ctx context.Context) (time.Duration, error) {
 	if err := errors.Join(syscall.Kill(status.Nodes[at].PID, syscall.SIGKILL), started(2)); err != nil {
 		return 0, err
 	}
-	return time.Since(began), c.up(ctx)
+	return time.Since(began), c.Up(ctx)
 }

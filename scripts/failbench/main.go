@@ -11,52 +11,32 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/api/client"
-	"github.com/bobbin/bobbin/internal/localcluster"
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
-func main() {
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "failbench:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main("failbench", run) }
 
-func run() (err error) {
-	program := flag.String("bobbin", "", "the bobbin program; by default it is built")
+func run(ctx context.Context, scratch string) (err error) {
 	rounds := flag.Int("rounds", 11, "how often the leader is killed, and paused")
 	nodeRounds := flag.Int("node-rounds", 3, "how often a node is killed")
 	load := flag.Duration("load", 10*time.Minute, "how long sort jobs saturate the machine")
 	apps := flag.Int("apps", 20_000, "how many applications to run; the managers remember 10,000")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
-	scratch, err := os.MkdirTemp("", "bobbin-failbench-")
-	if err != nil {
+	c := &cluster{Cluster: rig.Cluster{Dir: filepath.Join(scratch, "cluster")}, scratch: scratch}
+	if c.Program, err = rig.Build(ctx, "./cmd/bobbin", scratch); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	c := &cluster{program: *program, scratch: scratch, dir: filepath.Join(scratch, "cluster")}
-	if c.program == "" {
-		c.program = filepath.Join(scratch, "bobbin")
-		if output, err := exec.CommandContext(ctx, "go", "build", "-o", c.program, "./cmd/bobbin").CombinedOutput(); err != nil {
-			return fmt.Errorf("build bobbin: %w\n%s", err, output)
-		}
-	}
-	defer func() { err = errors.Join(err, localcluster.Down(context.Background(), c.dir)) }()
-	if err := c.up(ctx); err != nil {
+	defer func() { err = errors.Join(err, c.Down()) }()
+	if err := c.Up(ctx); err != nil {
 		return err
 	}
-	if c.client, err = client.Dial(c.dir); err != nil {
+	if c.client, err = client.Dial(c.Dir); err != nil {
 		return err
 	}
 	c.client.Patience = patience

@@ -20,15 +20,14 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
+
+	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 type settings struct {
@@ -53,14 +52,9 @@ type result struct {
 	LoadedMiB    float64 `json:"loaded_manager_mib"`
 }
 
-func main() {
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "schedbench:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main("schedbench", run) }
 
-func run() error {
+func run(ctx context.Context, scratch string) (err error) {
 	var s settings
 	sizes := flag.String("nodes", "5000,10000", "the numbers of nodes to measure with")
 	asJSON := flag.Bool("json", false, "print JSON")
@@ -77,20 +71,9 @@ func run() error {
 		return errors.New("every count must be at least 1, and the duration above 0")
 	}
 	debug.SetGCPercent(300) // A pause of the generator's own would count as the managers'.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
-	scratch, err := os.MkdirTemp("", "schedbench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // It is temporary.
 	if s.bobbin == "" {
-		s.bobbin = filepath.Join(scratch, "bobbin")
-		build := exec.CommandContext(ctx, "go", "build", "-o", s.bobbin, "./cmd/bobbin")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		if err := build.Run(); err != nil {
-			return fmt.Errorf("build bobbin: %w", err)
+		if s.bobbin, err = rig.Build(ctx, "./cmd/bobbin", scratch); err != nil {
+			return err
 		}
 	}
 	var results []result

@@ -1,4 +1,4 @@
-package main
+package dataset
 
 import (
 	"bufio"
@@ -9,25 +9,25 @@ import (
 
 var seed = maphash.MakeSeed()
 
-// answer stands for the lines of a job's output.
-type answer struct{ lines, hash uint64 }
+// Answer stands for the lines of a job's output.
+type Answer struct{ Lines, hash uint64 }
 
-// readAnswer digests the part files in dir, by name. Unless ordered is set, the order of lines does not count.
-func readAnswer(dir string, ordered bool) (answer, error) {
+// ReadAnswer digests the part files in dir, by name. Unless ordered is set, the order of lines does not count.
+func ReadAnswer(dir string, ordered bool) (Answer, error) {
 	parts, err := filepath.Glob(filepath.Join(dir, "[^._]*"))
 	if err != nil {
-		return answer{}, err
+		return Answer{}, err
 	}
-	var a answer
+	var a Answer
 	for _, part := range parts {
 		if err := a.add(part, ordered); err != nil {
-			return answer{}, err
+			return Answer{}, err
 		}
 	}
 	return a, nil
 }
 
-func (a *answer) add(path string, ordered bool) error {
+func (a *Answer) add(path string, ordered bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func (a *answer) add(path string, ordered bool) error {
 			a.hash *= 0x9e3779b97f4a7c15
 		}
 		a.hash += maphash.Bytes(seed, lines.Bytes())
-		a.lines++
+		a.Lines++
 	}
 	return lines.Err()
 }
