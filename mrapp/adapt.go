@@ -15,7 +15,10 @@ func Total[K any, V Number](_ *Task, groups iter.Seq2[K, *Values[V]], emit func(
 	for key, values := range groups {
 		var sum V
 		for more := values.start(); more; more = values.step() {
-			sum += values.current()
+			value := values.current()
+			for range 1 + values.SkipRepeats() { // A product would round floats otherwise.
+				sum += value
+			}
 		}
 		emit(key, sum)
 	}

@@ -31,7 +31,9 @@ func randomRecords(random *rand.Rand) []record {
 		for range random.IntN(longest + 1) {
 			key = append(key, alphabet[random.IntN(len(alphabet))])
 		}
-		records[i] = record{string(key), int64(i)}
+		if records[i] = (record{string(key), int64(i)}); i > 0 && random.IntN(4) == 0 {
+			records[i] = records[i-1-random.IntN(min(i, 5))]
+		}
 	}
 	return records
 }

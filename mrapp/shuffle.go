@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/ordered"
@@ -27,6 +28,7 @@ type Shuffle[K, V any] struct {
 
 	// Repeats makes a job faster whose mapper emits the same small records many times, and that
 	// has no Combine or Compare: they travel once, with a count. Reducers see no difference.
+	// It is always on for values that are integers, unless they have an OrderBy.
 	Repeats bool
 
 	// Partition picks a record's reducer, from 0 to n-1. It is not called if there is
@@ -99,7 +101,9 @@ func (s Shuffle[K, V]) bind(t *Task) (*Shuffle[K, V], error) {
 }
 
 func (s *Shuffle[K, V]) countsRepeats() bool {
-	return s.Repeats && s.Combine == nil && s.Compare == nil
+	kind := reflect.TypeFor[V]().Kind()
+	likely := reflect.Int <= kind && kind <= reflect.Uint64 && s.OrderBy.bind == nil
+	return (s.Repeats || likely) && s.Combine == nil && s.Compare == nil
 }
 
 // program returns the parts of a program that sorting and merging call.

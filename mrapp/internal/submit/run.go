@@ -79,7 +79,7 @@ func (r *Run) Plan(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	fitMapsToSplits(plan)
+	fitTasksToInput(plan)
 	plain, secret := jobfile.SplitSecrets(plan.Config)
 	r.Job = jobfile.Job{Program: r.Program.Name, Config: plain, Splits: plan.Splits, Reducers: plan.Reducers, Output: jobfile.Location(r.output)}
 	r.Made = plan.Files
@@ -144,20 +144,30 @@ func settingURLs(ctx context.Context, store *storage.Store, config conf.Config, 
 	return urls
 }
 
-// A map of a split this small spends most of its life starting and ending, and
-// its core would idle from its exit to the next grant. Two such maps share a core.
+// A task with this little input spends most of its life starting and ending, and
+// its core would idle from its exit to the next grant. Two such tasks share a core.
 const (
-	smallSplitBytes = 1 << 20
-	smallMapCPU     = "0.5"
-	// A job with fewer maps gains more from containers that its reducers can take over.
-	manyMaps = 32
+	smallInputBytes = 1 << 20
+	smallTaskCPU    = "0.5"
+	// A job with fewer tasks gains more from containers that maps and reducers can take over from each other.
+	manyTasks = 32
 )
 
-func fitMapsToSplits(plan *engine.Plan) {
-	cpu := jobfile.Tasks[jobstate.Map].CPU.Name
-	_, chosen := plan.Config[cpu]
-	largeOrUnknown := func(split engine.Split) bool { return split.Size > smallSplitBytes || split.Size == 0 }
-	if !chosen && len(plan.Splits) >= manyMaps && !slices.ContainsFunc(plan.Splits, largeOrUnknown) {
-		plan.Config[cpu] = smallMapCPU
+func fitTasksToInput(plan *engine.Plan) {
+	var largest, total int64
+	for _, split := range plan.Splits {
+		if split.Size == 0 { // It is not known.
+			return
+		}
+		largest, total = max(largest, split.Size), total+split.Size
+	}
+	for kind, small := range map[jobstate.Kind]bool{
+		jobstate.Map:    len(plan.Splits) >= manyTasks && largest <= smallInputBytes,
+		jobstate.Reduce: plan.Reducers >= manyTasks && total/int64(plan.Reducers) <= smallInputBytes,
+	} {
+		cpu := jobfile.Tasks[kind].CPU.Name
+		if _, chosen := plan.Config[cpu]; small && !chosen {
+			plan.Config[cpu] = smallTaskCPU
+		}
 	}
 }
