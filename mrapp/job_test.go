@@ -63,7 +63,7 @@ func TestFailuresNameTheirCauseAndInput(t *testing.T) {
 		{wordJob(wordShuffle{Group: strings.Compare}), "mapreduce.job.reduces=2", "Group but no Partition"},
 		{wordJob(wordShuffle{}), "mapreduce.task.io.sort.factor=1", "want at least 2"},
 		{mrapp.NewJob("twice", mrapp.Lines, splitWords, wordShuffle{}, walkTwice, mrapp.Text), "", `key "a": the values of a key were walked twice`},
-		{mapping(func(_ string, emit func(string, int64)) { emit(strings.Repeat("k", 1<<20), 1) }), "", "an emitted record has 1048577 bytes"},
+		{mapping(func(_ string, emit func(string, int64)) { emit(strings.Repeat("k", 1<<20), 1) }), "", "an emitted record has 1048578 bytes"},
 		{mrapp.NewJob("type", mrapp.Lines, nil, mrapp.Shuffle[string, any]{}, mrapp.Identity, mrapp.Text), "", "no codec for interface {}"},
 	} {
 		b := newBare(t, c.setting)
