@@ -26,7 +26,12 @@ func (m *master) start(ctx context.Context, id jobstate.AttemptID, grant *pb.Gra
 			secrets[name] = value
 		}
 	}
-	m.Cluster.Launch(grant, appmaster.Process{Name: id.String(), Spec: m.launch, Secrets: secrets})
+	spec := m.launch
+	if grant.GetResources().GetMilliCpu() < 1000 {
+		// Go would otherwise spread over every core of the node, and waking those threads is a tenth of a small task's cost.
+		spec = &pb.LaunchSpec{Command: spec.GetCommand(), Files: spec.GetFiles(), Env: map[string]string{"GOMAXPROCS": "1"}}
+	}
+	m.Cluster.Launch(grant, appmaster.Process{Name: id.String(), Spec: spec, Secrets: secrets})
 }
 
 func (m *master) assignment(id jobstate.AttemptID) link.Assignment {
