@@ -48,7 +48,7 @@ type result struct {
 	AskRate      float64 `json:"asked_per_second"`
 	P50          float64 `json:"ask_to_grant_p50_ms"`
 	P99          float64 `json:"ask_to_grant_p99_ms"`
-	IdleMiB      float64 `json:"idle_manager_mib"`
+	IdleMiB      float64 `json:"idle_daemon_mib"`
 	LoadedMiB    float64 `json:"loaded_manager_mib"`
 }
 

@@ -34,7 +34,11 @@ func measure(ctx context.Context, s *settings, dir string, nodes int) (r result,
 	}
 	defer c.Close()
 	r = result{Nodes: nodes, Containers: nodes * s.slots}
-	if r.IdleMiB, err = mostAnonymousMiB(status.Managers); err != nil {
+	daemons := []int{status.Nodes[0].PID}
+	for _, m := range status.Managers {
+		daemons = append(daemons, m.PID)
+	}
+	if r.IdleMiB, err = mostAnonymousMiB(daemons); err != nil {
 		return r, err
 	}
 	// A local cluster has a real node, which must get none of the load.
@@ -50,7 +54,7 @@ func measure(ctx context.Context, s *settings, dir string, nodes int) (r result,
 	if err := measureRate(l, status.Managers, &r); err != nil {
 		return r, err
 	}
-	if r.LoadedMiB, err = mostAnonymousMiB(status.Managers); err != nil {
+	if r.LoadedMiB, err = mostAnonymousMiB(daemons); err != nil {
 		return r, err
 	}
 	r.AskRate = cmp.Or(float64(s.rate), r.Grants/2)
@@ -107,12 +111,12 @@ func cpuSeconds(managers []localcluster.ManagerStatus) (times cpuTimes, err erro
 	return times, err
 }
 
-func mostAnonymousMiB(managers []localcluster.ManagerStatus) (most float64, _ error) {
-	for _, m := range managers {
-		proc, procErr := procfs.NewProc(m.PID)
+func mostAnonymousMiB(pids []int) (most float64, _ error) {
+	for _, pid := range pids {
+		proc, procErr := procfs.NewProc(pid)
 		status, statusErr := proc.NewStatus()
 		if err := cmp.Or(procErr, statusErr); err != nil {
-			return 0, fmt.Errorf("manager %s: %w", m.ID, err)
+			return 0, fmt.Errorf("process %d: %w", pid, err)
 		}
 		most = max(most, float64(status.RssAnon)/(1<<20))
 	}

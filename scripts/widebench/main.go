@@ -31,7 +31,7 @@ func run(ctx context.Context, scratch string) (err error) {
 	b := &bench{scratch: scratch}
 	only := pflag.StringSlice("only", names, "the families to run")
 	match := pflag.String("match", "", "run only the rows whose titles match this regular expression, and each family's first")
-	pflag.IntVar(&b.runs, "runs", 1, "timings of each large input; a small one gets five times as many")
+	pflag.IntVar(&b.runs, "runs", 3, "timings of each large input; a small one gets three times as many")
 	megabytes := pflag.Int("size", 500, "of the large inputs, in MB")
 	pflag.Parse()
 	wanted, err := regexp.Compile(*match)
@@ -43,7 +43,7 @@ func run(ctx context.Context, scratch string) (err error) {
 	if err := b.start(ctx); err != nil {
 		return err
 	}
-	sizes := []*size{newSize(100_000, 5*b.runs), newSize(*megabytes*1_000_000, b.runs)}
+	sizes := []*size{newSize(100_000, 3*b.runs), newSize(*megabytes*1_000_000, b.runs)}
 	fmt.Printf("| Case | 100 kB | %d MB |\n|---|---|---|\n", *megabytes)
 	for _, f := range families() {
 		if !slices.Contains(*only, f.name) {
