@@ -20,7 +20,7 @@ var errSilent = errors.New("the leader fell silent")
 
 // upgraded is a duplex connection to the leader. There are no pings on it: a leader whose answer is overdue is given up.
 type upgraded struct {
-	client  *Client
+	leader  *leaderFinder
 	manager *url.URL
 	ctx     context.Context
 	frames  *duplex.Conn
@@ -51,7 +51,7 @@ func (c *Client) upgrade(ctx context.Context, path string) (*upgraded, error) {
 		}
 		return nil, api.Errorf(connect.CodeUnavailable, "%s answered %s, and did not upgrade the connection", manager, response.Status)
 	}
-	u := &upgraded{client: c, manager: manager, ctx: ctx, frames: duplex.New(conn), conn: conn}
+	u := &upgraded{leader: c.leader, manager: manager, ctx: ctx, frames: duplex.New(conn), conn: conn}
 	u.detach = context.AfterFunc(ctx, u.hangUp)
 	u.watchdog = time.AfterFunc(time.Hour, func() {
 		u.silent.Store(true)
@@ -78,7 +78,7 @@ func (u *upgraded) exchange(request, answer proto.Message, due time.Duration) (e
 	case u.silent.Load():
 		err = errSilent
 	}
-	return u.client.lost(u.ctx, u.manager, err)
+	return u.leader.lost(u.ctx, u.manager, err)
 }
 
 func (u *upgraded) hangUp() { _ = u.conn.Close() } // The call that waits reports it.

@@ -25,7 +25,7 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response.Body = &watchedBody{response.Body, func(err error) error { return c.lost(request.Context(), manager, err) }}
+	response.Body = &watchedBody{response.Body, func(err error) error { return c.leader.lost(request.Context(), manager, err) }}
 	return response, nil
 }
 
@@ -38,7 +38,7 @@ func (c *Client) send(transport http.RoundTripper, manager *url.URL, request *ht
 
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, c.lost(ctx, manager, err)
+		return nil, c.leader.lost(ctx, manager, err)
 	}
 	if hint, follower := response.Header[api.HeaderLeader]; follower {
 		c.leader.redirected(manager, hint[0])
@@ -58,11 +58,12 @@ func identify(header http.Header, token string) {
 	header.Set(api.HeaderVersion, api.Version)
 }
 
-func (c *Client) lost(ctx context.Context, manager *url.URL, err error) error {
+// lost takes note of a connection that has failed, and returns the error for its call.
+func (f *leaderFinder) lost(ctx context.Context, manager *url.URL, err error) error {
 	if ctx.Err() != nil {
 		return err
 	}
-	c.leader.failed(manager, err)
+	f.failed(manager, err)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return api.Errorf(connect.CodeUnauthenticated, "%s is not a manager of the cluster that ca_file belongs to: %w", manager, err)
 	}

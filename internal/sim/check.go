@@ -48,7 +48,7 @@ func (w *world) checkGrantIsLogged(id api.ContainerID, node string) {
 	if a := w.truth.Apps[id.App()]; a != nil {
 		logged = a.Attempt.Number > id.Attempt.Number || a.Attempt.Number == id.Attempt.Number && a.Attempt.LastSeq >= id.Seq
 	}
-	if c := w.truth.Container(id); !logged || c != nil && c.Node.Name != node {
+	if c, live := w.truth.Container(id); !logged || live && c.Node.Name != node {
 		w.failf("the grant of %s on %s was sent before it was in the log", id, node)
 	}
 	if earlier, ok := w.grantedOn[id]; ok && earlier != node {

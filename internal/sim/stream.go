@@ -140,7 +140,8 @@ func (s *stream) receive(delivery rmcore.Delivery) {
 		w.failf("node %s has %d exits on their way, and was told of %d", n.name, s.sentExits, done)
 	}
 	for _, exit := range n.exits[:done] {
-		if id, _ := api.ParseContainerID(exit.GetContainer()); w.truth.Container(id) != nil {
+		id, _ := api.ParseContainerID(exit.GetContainer())
+		if _, live := w.truth.Container(id); live {
 			w.failf("the exit of %s was acknowledged before it was committed", id)
 		}
 	}

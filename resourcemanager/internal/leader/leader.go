@@ -65,7 +65,7 @@ type Leader struct {
 	nodes          []node // by slot
 	changed        []*app // since the last plan
 	lazy           []*app // with news that can wait for the next entry
-	delayed        []*state.Container
+	delayed        []api.ContainerID
 
 	batch *Batch // being filled
 	busy  bool
@@ -137,7 +137,7 @@ func (l *Leader) rebuild() {
 	}
 	for _, a := range l.state.SortedApps() {
 		l.changeApp(a).visible = a.Attempt.LastEvent()
-		for _, c := range a.SortedContainers() {
+		for _, c := range l.state.ContainersOf(a) {
 			l.scheduler.AddContainer(scheduler.Container{
 				ID: c.ID(), Role: c.Role, Node: c.Node.Name, Resources: c.Size, Ask: c.Ask, Priority: c.Priority,
 			})
@@ -235,9 +235,9 @@ func (o *observer) AttemptEnded(a *state.App) {
 	o.apps[a.ID].master = master{}
 }
 
-func (o *observer) ContainerStopping(c *state.Container) { (*Leader)(o).stopContainer(c) }
+func (o *observer) ContainerStopping(c state.Container) { (*Leader)(o).stopContainer(c) }
 
-func (o *observer) ContainerEnded(c *state.Container, exit *state.Exit) {
+func (o *observer) ContainerEnded(c state.Container, exit *state.Exit) {
 	o.scheduler.RemoveContainer(c.ID())
 	if exits := &o.batch.output.Counts.Exits; exit.Reason >= 0 && int(exit.Reason) < len(exits) {
 		exits[exit.Reason]++

@@ -96,7 +96,7 @@ func (l *Leader) continueDrain(n *state.Node) {
 	switch {
 	case n.ContainerCount() > 0 && overdue:
 		stop := state.Stop{Reason: pb.ExitReason_EXIT_REASON_NODE_DRAINED, Message: fmt.Sprintf("node %s was drained", n.Name)}
-		for _, c := range n.SortedContainers() {
+		for _, c := range l.state.ContainersOn(n) {
 			_ = l.do(&state.StopContainer{ID: c.ID(), Stop: stop}) // If refused, it is stopping already.
 		}
 	case n.ContainerCount() == 0 && (overdue || !l.mayServe(n)):

@@ -74,7 +74,7 @@ func (l *Leader) plan() {
 	for _, p := range plan.Preempt {
 		stop := state.Stop{Reason: pb.ExitReason_EXIT_REASON_PREEMPTED, Message: p.Message, DueMs: l.now.Add(p.Grace).UnixMilli()}
 		// A master gets no SIGTERM, which it could take for a reason to end its application.
-		if c := l.state.Container(p.Container); c != nil && c.Role == scheduler.Task {
+		if c, live := l.state.Container(p.Container); live && c.Role == scheduler.Task {
 			stop.GraceMs = min(p.Grace, maxTermToKill).Milliseconds()
 		}
 		if l.do(&state.StopContainer{ID: p.Container, Stop: stop}) == nil {
@@ -159,5 +159,6 @@ func (l *Leader) recordGrant(c *scheduler.Container) {
 	}
 	a := l.apps[c.ID.App()]
 	a.wanting, a.master, a.cleanupSince = scheduler.Task, master{heard: l.awake}, l.awake
-	l.sendStart(a.Container(c.ID))
+	granted, _ := l.state.Container(c.ID)
+	l.sendStart(granted)
 }

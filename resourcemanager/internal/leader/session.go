@@ -124,20 +124,20 @@ func (l *Leader) openNode(n *state.Node, hello *pb.Hello, resumed bool) {
 
 // reconcile repeats whatever an earlier stream may have lost.
 func (l *Leader) reconcile(n *state.Node, started []string) {
-	running := make(map[*state.Container]bool, len(started))
+	running := make(map[api.ContainerID]bool, len(started))
 	for _, text := range started {
 		id, _ := api.ParseContainerID(text) // What does not parse is unknown too.
-		if c := l.state.Container(id); c != nil && c.Node == n {
-			running[c] = true
+		if c, live := l.state.Container(id); live && c.Node == n {
+			running[id] = true
 		} else {
 			l.sendStop(n, text, &state.Stop{Reason: pb.ExitReason_EXIT_REASON_RELEASED, Message: "the managers do not know it"})
 		}
 	}
-	for _, c := range n.SortedContainers() {
+	for _, c := range l.state.ContainersOn(n) {
 		switch {
 		case c.Stop != nil && c.Stop.DueMs <= l.now.UnixMilli():
 			l.sendStop(n, c.ID().String(), c.Stop)
-		case c.Role != scheduler.Task && !running[c]:
+		case c.Role != scheduler.Task && !running[c.ID()]:
 			l.sendStart(c)
 		}
 	}
@@ -242,7 +242,7 @@ func (l *Leader) sendOrders(n *state.Node) {
 	}
 }
 
-func (l *Leader) sendStart(c *state.Container) {
+func (l *Leader) sendStart(c state.Container) {
 	s := l.nodes[c.Node.Slot].session
 	if s == nil {
 		return
@@ -263,10 +263,10 @@ func (l *Leader) sendStop(n *state.Node, container string, stop *state.Stop) {
 }
 
 // stopContainer acts on a container's replicated Stop, now or when it is due.
-func (l *Leader) stopContainer(c *state.Container) {
+func (l *Leader) stopContainer(c state.Container) {
 	l.scheduler.Stopping(c.ID())
 	if c.Stop.DueMs > l.now.UnixMilli() {
-		l.delayed = append(l.delayed, c)
+		l.delayed = append(l.delayed, c.ID())
 	} else {
 		l.sendStop(c.Node, c.ID().String(), c.Stop)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/blob"
 	"github.com/bobbin/bobbin/resourcemanager/internal/state"
@@ -50,8 +51,9 @@ func (l *Leader) tick() {
 }
 
 func (l *Leader) sendDueStops() {
-	l.delayed = slices.DeleteFunc(l.delayed, func(c *state.Container) bool {
-		if c.App.Container(c.ID()) != c {
+	l.delayed = slices.DeleteFunc(l.delayed, func(id api.ContainerID) bool {
+		c, live := l.state.Container(id)
+		if !live {
 			return true
 		}
 		due := c.Stop.DueMs <= l.now.UnixMilli()
@@ -91,7 +93,7 @@ func (l *Leader) timeOut(a *app) {
 		l.must(&state.EndAttempt{Attempt: a.AttemptID(), Why: why})
 	case l.cleanupOverdue(a):
 		stop := state.Stop{Reason: pb.ExitReason_EXIT_REASON_RELEASED, Message: fmt.Sprintf("it ran for %s", CleanupTimeout)}
-		for _, c := range a.SortedContainers() {
+		for _, c := range l.state.ContainersOf(a.App) {
 			_ = l.do(&state.StopContainer{ID: c.ID(), Stop: stop}) // If refused, it is stopping already.
 		}
 	}

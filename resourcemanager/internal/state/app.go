@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"connectrpc.com/connect"
@@ -60,7 +59,7 @@ type App struct {
 	Holding NodeSet // where its served files may be
 
 	Used       api.Resources
-	containers map[uint64]*Container
+	containers holdings
 }
 
 // ReportRef names a report in the artifacts of the application's user, and repeats what listings show of it.
@@ -73,13 +72,13 @@ type ReportRef struct {
 // Wants returns the container of its own that the application waits for: a master or a clean-up command.
 func (a *App) Wants() (scheduler.Role, bool) {
 	if a.State == Stopping {
-		return scheduler.Cleanup, len(a.containers) == 0
+		return scheduler.Cleanup, a.ContainerCount() == 0
 	}
 	return scheduler.Master, a.State < Stopping && !a.Attempt.Live
 }
 
 // CanRetire reports whether nothing is left of the application but its record.
-func (a *App) CanRetire() bool { return api.Ended(a.State) && len(a.containers) == 0 }
+func (a *App) CanRetire() bool { return api.Ended(a.State) && a.ContainerCount() == 0 }
 
 // AttemptID names the latest attempt.
 func (a *App) AttemptID() api.AttemptID { return api.AttemptID{App: a.ID, Number: a.Attempt.Number} }
@@ -92,21 +91,8 @@ func (a *App) NextContainer(role scheduler.Role) api.ContainerID {
 	return api.ContainerID{Attempt: a.AttemptID(), Seq: a.Attempt.LastSeq + 1}
 }
 
-// Container returns a live container of the application, or nil.
-func (a *App) Container(id api.ContainerID) *Container {
-	if id.App() != a.ID {
-		return nil
-	}
-	return a.containers[containerKey(id.Attempt.Number, id.Seq)]
-}
-
 // ContainerCount returns how many containers are live.
-func (a *App) ContainerCount() int { return len(a.containers) }
-
-// SortedContainers returns the live containers, oldest first.
-func (a *App) SortedContainers() []*Container {
-	return slices.SortedFunc(maps.Values(a.containers), func(x, y *Container) int { return cmp.Compare(x.key(), y.key()) })
-}
+func (a *App) ContainerCount() int { return len(a.containers.byKey) }
 
 // View returns what the replicated state knows of the application.
 func (a *App) View() *pb.Application {
@@ -118,7 +104,7 @@ func (a *App) View() *pb.Application {
 		Progress: a.Report.Progress, Phases: a.Report.Phases,
 	}
 	if !api.Ended(a.State) {
-		view.Used, view.RunningContainers = a.Used.Proto(), uint32(len(a.containers))
+		view.Used, view.RunningContainers = a.Used.Proto(), uint32(a.ContainerCount())
 	}
 	if a.State == Succeeded {
 		view.Progress = 1
@@ -144,7 +130,6 @@ func artifacts(user string, spec *pb.ApplicationSpec) []blob.Key {
 }
 
 func (s *State) addApp(a *App) {
-	a.containers = map[uint64]*Container{}
 	s.Apps[a.ID] = a
 	if runID := a.Spec.GetRunId(); runID != "" && a.State != Failed && a.State != Killed {
 		s.runs[run{a.User, runID}] = a.ID
@@ -181,7 +166,7 @@ func (a *App) roomForCleanup(n *Node) bool {
 // settle ends a stopping application once its containers and its clean-up are done.
 func (s *State) settle(a *App) {
 	mustClean := a.Spec.GetCleanup() != nil && !a.CleanedUp
-	if a.State == Stopping && len(a.containers) == 0 && !mustClean {
+	if a.State == Stopping && a.ContainerCount() == 0 && !mustClean {
 		a.State, a.FinishedMs = a.Outcome, s.NowMs
 		delete(s.runs, run{a.User, a.Spec.GetRunId()})
 	}

@@ -116,11 +116,11 @@ func (s *State) endAttempt(a *App, diagnostics string) {
 	}
 	soon := now
 	soon.DueMs = s.NowMs + lingerMs
-	for _, c := range a.SortedContainers() {
+	for _, c := range s.ContainersOf(a) {
 		if c.Role == scheduler.Master && c.Attempt == a.Attempt.Number && a.Attempt.Finished {
-			s.stop(c, &soon)
+			s.stop(&c, &soon)
 		} else {
-			s.stop(c, &now)
+			s.stop(&c, &now)
 		}
 	}
 	s.observer.AttemptEnded(a)

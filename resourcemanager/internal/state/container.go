@@ -12,6 +12,7 @@ import (
 const maxCleanups = 3
 
 // Container is a grant that has not ended. It holds its room whether or not a process runs in it.
+// It is a copy, which later commands do not change.
 type Container struct {
 	App      *App
 	Node     *Node
@@ -21,7 +22,6 @@ type Container struct {
 	Size     api.Resources
 	Stop     *Stop // nil unless it is to be stopped
 	Priority int32
-	place    int32 // in Node.containers
 	Role     scheduler.Role
 }
 
@@ -83,39 +83,13 @@ func (c *Container) ID() api.ContainerID {
 	return api.ContainerID{Attempt: api.AttemptID{App: c.App.ID, Number: c.Attempt}, Seq: c.Seq}
 }
 
-func containerKey(attempt, seq uint32) uint64 { return uint64(attempt)<<32 | uint64(seq) }
-
-func (c *Container) key() uint64 { return containerKey(c.Attempt, c.Seq) }
-
 // current reports whether the container belongs to an attempt that is not over.
 func (c *Container) current() bool { return c.App.Attempt.Live && c.App.Attempt.Number == c.Attempt }
 
-// Container returns a live container, or nil.
-func (s *State) Container(id api.ContainerID) *Container {
-	if a := s.Apps[id.App()]; a != nil {
-		return a.Container(id)
-	}
-	return nil
-}
-
-func (s *State) addContainer(c *Container) {
-	a, n := c.App, c.Node
-	a.containers[c.key()], a.Used = c, a.Used.Add(c.Size)
-	c.place = int32(len(n.containers))
-	n.containers, n.Used = append(n.containers, c), n.Used.Add(c.Size)
-	s.Containers++
-}
-
 func (s *State) endContainer(c *Container, exit *Exit) {
-	a, n := c.App, c.Node
-	delete(a.containers, c.key())
-	last := len(n.containers) - 1
-	n.containers[c.place] = n.containers[last]
-	n.containers[c.place].place = c.place
-	n.containers[last], n.containers = nil, n.containers[:last]
-	a.Used, n.Used = a.Used.Sub(c.Size), n.Used.Sub(c.Size)
-	s.Containers--
-	s.observer.ContainerEnded(c, exit)
+	a := c.App
+	s.removeContainer(c)
+	s.observer.ContainerEnded(*c, exit)
 
 	switch {
 	case c.Role == scheduler.Cleanup:
@@ -160,7 +134,8 @@ func (s *State) stop(c *Container, stop *Stop) bool {
 		return false
 	}
 	c.Stop = stop
-	s.observer.ContainerStopping(c)
+	put(&c.App.containers.stops, c.key(), stop)
+	s.observer.ContainerStopping(*c)
 	return true
 }
 
@@ -235,11 +210,11 @@ func (m *EndContainer) code(c *codec) {
 }
 
 func (m *EndContainer) apply(s *State) error {
-	c := s.Container(m.ID)
-	if c == nil || c.Node.Slot != m.Slot {
+	c, live := s.Container(m.ID)
+	if !live || c.Node.Slot != m.Slot {
 		return ErrStale
 	}
-	s.endContainer(c, &m.Exit)
+	s.endContainer(&c, &m.Exit)
 	return nil
 }
 
@@ -257,8 +232,9 @@ func (m *StopContainer) code(c *codec) {
 }
 
 func (m *StopContainer) apply(s *State) error {
-	c, stop := s.Container(m.ID), m.Stop
-	if c == nil || !s.stop(c, &stop) {
+	stop := m.Stop
+	c, live := s.Container(m.ID)
+	if !live || !s.stop(&c, &stop) {
 		return ErrStale
 	}
 	if a := c.App; stop.Reason == pb.ExitReason_EXIT_REASON_PREEMPTED && c.current() {

@@ -44,8 +44,8 @@ type Node struct {
 	DrainDeadlineMs int64          // 0 means none
 	Resized         *api.Resources // replaces the capacity in Hello
 
-	Used       api.Resources
-	containers []*Container
+	Used    api.Resources
+	tenants []tenant // oldest first
 }
 
 // Capacity returns what the node may be granted in all.
@@ -60,12 +60,7 @@ func (n *Node) Capacity() api.Resources {
 func (n *Node) Open() bool { return n.Live && n.Drain == InService }
 
 // ContainerCount returns how many containers are live.
-func (n *Node) ContainerCount() int { return len(n.containers) }
-
-// SortedContainers returns the live containers in the order of their ids.
-func (n *Node) SortedContainers() []*Container {
-	return slices.SortedFunc(slices.Values(n.containers), func(a, b *Container) int { return a.ID().Compare(b.ID()) })
-}
+func (n *Node) ContainerCount() int { return len(n.tenants) }
 
 // NodeSet is a set of slots, one bit each.
 type NodeSet []byte
@@ -144,8 +139,8 @@ func (s *State) endEpoch(n *Node, why string) {
 	n.Live, n.LostMs = false, s.NowMs
 	s.announceGone(n)
 	exit := Exit{Reason: pb.ExitReason_EXIT_REASON_NODE_LOST, Message: fmt.Sprintf("node %s was lost: %s", n.Name, why)}
-	for _, c := range n.SortedContainers() {
-		s.endContainer(c, &exit)
+	for _, c := range s.ContainersOn(n) {
+		s.endContainer(&c, &exit)
 	}
 }
 
@@ -256,7 +251,7 @@ func (m *SetDrain) apply(s *State) error {
 		return err
 	}
 	if m.Drain == Drained {
-		if len(n.containers) > 0 {
+		if len(n.tenants) > 0 {
 			return fmt.Errorf("drain %s: %w", m.Name, ErrStale)
 		}
 		s.announceGone(n)

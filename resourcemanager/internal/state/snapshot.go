@@ -204,15 +204,14 @@ func (c *codec) event(e *Event) {
 }
 
 func (c *codec) containers(s *State, a *App) {
-	containers := a.SortedContainers()
-	list(c, &containers, func(c *codec, v **Container) {
+	containers := s.ContainersOf(a)
+	list(c, &containers, func(c *codec, k *Container) {
 		var slot uint32
 		if c.reading {
-			*v = &Container{App: a}
+			k.App = a
 		} else {
-			slot = (*v).Node.Slot
+			slot = k.Node.Slot
 		}
-		k := *v
 		number(c, &slot)
 		number(c, &k.Attempt)
 		number(c, &k.Seq)
@@ -226,7 +225,8 @@ func (c *codec) containers(s *State, a *App) {
 		if !c.reading {
 			return
 		}
-		if k.Node = s.slot(slot); k.Node == nil || a.containers[k.key()] != nil {
+		_, repeated := a.containers.byKey[k.key()]
+		if k.Node = s.slot(slot); k.Node == nil || repeated {
 			c.fail(ErrCorrupt)
 			return
 		}

@@ -58,16 +58,16 @@ type Observer interface {
 	// AppChanged follows any change to an application, its containers or its events.
 	AppChanged(*App)
 	AttemptEnded(*App)
-	ContainerStopping(*Container)
-	ContainerEnded(*Container, *Exit)
+	ContainerStopping(Container)
+	ContainerEnded(Container, *Exit)
 }
 
 type unobserved struct{}
 
-func (unobserved) AppChanged(*App)                  {}
-func (unobserved) AttemptEnded(*App)                {}
-func (unobserved) ContainerStopping(*Container)     {}
-func (unobserved) ContainerEnded(*Container, *Exit) {}
+func (unobserved) AppChanged(*App)                 {}
+func (unobserved) AttemptEnded(*App)               {}
+func (unobserved) ContainerStopping(Container)     {}
+func (unobserved) ContainerEnded(Container, *Exit) {}
 
 // New returns the state of a cluster that has not been founded.
 func New() *State {
