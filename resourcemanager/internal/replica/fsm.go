@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,9 @@ type fsm struct {
 	metrics *metrics
 
 	bytes, entries atomic.Uint64 // since the last snapshot
-	due            chan struct{}
+	// percent of the bounds makes the next snapshot due. It varies, or every member would pause for its own at the same moment.
+	percent atomic.Uint64
+	due     chan struct{}
 
 	once   sync.Once
 	failed chan struct{}
@@ -36,7 +39,16 @@ type fsm struct {
 }
 
 func newFSM(machine Machine, metrics *metrics) *fsm {
-	return &fsm{machine: machine, metrics: metrics, due: make(chan struct{}, 1), failed: make(chan struct{})}
+	f := &fsm{machine: machine, metrics: metrics, due: make(chan struct{}, 1), failed: make(chan struct{})}
+	f.stagger()
+	return f
+}
+
+func (f *fsm) stagger() { f.percent.Store(75 + rand.Uint64N(26)) }
+
+func (f *fsm) isDue(bytes, entries uint64) bool {
+	percent := f.percent.Load()
+	return 100*bytes >= percent*snapshotBytes || 100*entries >= percent*snapshotEntries
 }
 
 func (f *fsm) fail(err error) error {
@@ -61,7 +73,7 @@ func (f *fsm) Apply(entry *raft.Log) any {
 		return err
 	}
 	f.metrics.appliedBytes.Add(float64(len(entry.Data)))
-	if bytes, entries := f.bytes.Add(uint64(len(entry.Data))), f.entries.Add(1); bytes >= snapshotBytes || entries >= snapshotEntries {
+	if f.isDue(f.bytes.Add(uint64(len(entry.Data))), f.entries.Add(1)) {
 		signal(f.due)
 	}
 	applied, err := f.machine.Apply(entry.Term, entry.Data)
@@ -114,7 +126,7 @@ func (r *Replica) compact(ctx context.Context) {
 			return
 		}
 		bytes, entries := r.fsm.bytes.Load(), r.fsm.entries.Load()
-		if bytes < snapshotBytes && entries < snapshotEntries {
+		if !r.fsm.isDue(bytes, entries) {
 			continue
 		}
 		keep := min(max(trailingBytes*entries/max(bytes, 1), cachedEntries), trailingEntries)
@@ -138,6 +150,7 @@ func (r *Replica) Compact(ctx context.Context, keep uint64) error {
 	}
 	r.fsm.bytes.Add(-bytes)
 	r.fsm.entries.Add(-entries)
+	r.fsm.stagger()
 	r.metrics.snapshots.Inc()
 	return nil
 }

@@ -42,15 +42,31 @@ func put[V any](m *map[uint64]V, key uint64, value V) {
 	(*m)[key] = value
 }
 
-func (s *State) containerOf(a *App, key uint64) (Container, bool) {
-	h, live := a.containers.byKey[key]
-	if !live {
-		return Container{}, false
-	}
+func (hs *holdings) clone() holdings {
+	return holdings{maps.Clone(hs.byKey), maps.Clone(hs.named), maps.Clone(hs.stops)}
+}
+
+func (hs *holdings) keys() []uint64 {
+	keys := slices.AppendSeq(make([]uint64, 0, len(hs.byKey)), maps.Keys(hs.byKey))
+	slices.Sort(keys)
+	return keys
+}
+
+// get returns a container without its App and Node, and the slot of that node.
+func (hs *holdings) get(key uint64) (c Container, slot uint32, live bool) {
+	h, live := hs.byKey[key]
 	return Container{
-		App: a, Node: s.Nodes[h.slot], Attempt: uint32(key >> 32), Seq: uint32(key), Ask: h.ask, Priority: h.priority, Role: h.role,
-		Size: api.Resources{MilliCPU: h.milliCPU, MemoryMiB: h.memoryMiB, Named: a.containers.named[key]}, Stop: a.containers.stops[key],
-	}, true
+		Attempt: uint32(key >> 32), Seq: uint32(key), Ask: h.ask, Priority: h.priority, Role: h.role,
+		Size: api.Resources{MilliCPU: h.milliCPU, MemoryMiB: h.memoryMiB, Named: hs.named[key]}, Stop: hs.stops[key],
+	}, h.slot, live
+}
+
+func (s *State) containerOf(a *App, key uint64) (Container, bool) {
+	c, slot, live := a.containers.get(key)
+	if live {
+		c.App, c.Node = a, s.Nodes[slot]
+	}
+	return c, live
 }
 
 // Container returns a container as it is now, if it is live.
@@ -64,7 +80,7 @@ func (s *State) Container(id api.ContainerID) (c Container, live bool) {
 // ContainersOf returns an application's live containers, oldest first.
 func (s *State) ContainersOf(a *App) []Container {
 	all := make([]Container, a.ContainerCount())
-	for i, key := range slices.Sorted(maps.Keys(a.containers.byKey)) {
+	for i, key := range a.containers.keys() {
 		all[i], _ = s.containerOf(a, key)
 	}
 	return all

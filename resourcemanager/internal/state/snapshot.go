@@ -20,28 +20,52 @@ const snapshotMagic = "bobbin state\n"
 
 // Snapshot is a State at one moment. It shares nothing that changes.
 type Snapshot struct {
-	live    []byte
+	frame   []byte // the live part, less the containers
+	gaps    []gap
 	history []*Record
+}
+
+// gap is where an application's containers belong. Copying them takes a small part of the
+// time that coding them does, and no entry can be applied while the state is being captured.
+type gap struct {
+	at         int
+	containers holdings
 }
 
 // Snapshot captures the state, in time proportional to its live part.
 func (s *State) Snapshot() Snapshot {
-	out := &codec{buf: append(make([]byte, 0, 4096+24*s.Containers+128*len(s.Nodes)), snapshotMagic...)}
+	p := Snapshot{history: s.History}
+	out := &codec{buf: append(make([]byte, 0, 4096+128*len(s.Nodes)), snapshotMagic...)}
 	out.fail(codeFormat(out, "snapshot"))
-	out.live(s)
-	return Snapshot{live: out.buf[:len(out.buf):len(out.buf)], history: s.History}
+	out.live(s, func(a *App) { p.gaps = append(p.gaps, gap{len(out.buf), a.containers.clone()}) })
+	p.frame = out.buf
+	return p
+}
+
+func (p Snapshot) live() *codec {
+	out, from := new(codec), 0
+	for _, g := range p.gaps {
+		out.buf, from = append(out.buf, p.frame[from:g.at]...), g.at
+		out.length(len(g.containers.byKey))
+		for _, key := range g.containers.keys() {
+			k, slot, _ := g.containers.get(key)
+			out.holding(&k, &slot)
+		}
+	}
+	out.buf = append(out.buf, p.frame[from:]...)
+	return out
 }
 
 // Bytes returns the form that Decode reads.
 func (p Snapshot) Bytes() []byte {
-	out := &codec{buf: p.live}
+	out := p.live()
 	list(out, &p.history, (*codec).record)
 	return out.buf
 }
 
 // State returns a new copy of the state.
 func (p Snapshot) State() *State {
-	s, in := decodeLive(p.live)
+	s, in := decodeLive(p.live().buf)
 	if in.err != nil {
 		panic(in.err)
 	}
@@ -77,7 +101,7 @@ func decodeLive(data []byte) (*State, *codec) {
 	if err := codeFormat(in, "snapshot"); err != nil {
 		in.fail(err)
 	}
-	in.live(s)
+	in.live(s, func(a *App) { in.readContainers(s, a) })
 	if queues, err := scheduler.NewQueues(s.QueueConfigs); err != nil {
 		in.fail(err)
 	} else {
@@ -86,7 +110,7 @@ func decodeLive(data []byte) (*State, *codec) {
 	return s, in
 }
 
-func (c *codec) live(s *State) {
+func (c *codec) live(s *State, containers func(*App)) {
 	number(c, &s.Entries)
 	number(c, &s.NowMs)
 	number(c, &s.Epoch)
@@ -110,7 +134,7 @@ func (c *codec) live(s *State) {
 		if c.application(a); c.reading {
 			s.addApp(*a)
 		}
-		c.containers(s, *a)
+		containers(*a)
 	})
 }
 
@@ -203,35 +227,30 @@ func (c *codec) event(e *Event) {
 	}
 }
 
-func (c *codec) containers(s *State, a *App) {
-	containers := s.ContainersOf(a)
-	list(c, &containers, func(c *codec, k *Container) {
-		var slot uint32
-		if c.reading {
-			k.App = a
-		} else {
-			slot = k.Node.Slot
-		}
-		number(c, &slot)
-		number(c, &k.Attempt)
-		number(c, &k.Seq)
-		number(c, &k.Role)
-		number(c, &k.Ask)
-		number(c, &k.Priority)
-		c.resources(&k.Size)
-		if optional(c, &k.Stop) {
-			c.stop(k.Stop)
-		}
-		if !c.reading {
-			return
-		}
+func (c *codec) holding(k *Container, slot *uint32) {
+	number(c, slot)
+	number(c, &k.Attempt)
+	number(c, &k.Seq)
+	number(c, &k.Role)
+	number(c, &k.Ask)
+	number(c, &k.Priority)
+	c.resources(&k.Size)
+	if optional(c, &k.Stop) {
+		c.stop(k.Stop)
+	}
+}
+
+func (c *codec) readContainers(s *State, a *App) {
+	for range c.length(0) {
+		k, slot := Container{App: a}, uint32(0)
+		c.holding(&k, &slot)
 		_, repeated := a.containers.byKey[k.key()]
 		if k.Node = s.slot(slot); k.Node == nil || repeated {
 			c.fail(ErrCorrupt)
 			return
 		}
-		s.addContainer(k)
-	})
+		s.addContainer(&k)
+	}
 }
 
 func (c *codec) record(v **Record) {
