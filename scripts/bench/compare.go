@@ -101,8 +101,7 @@ func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[s
 	if w.tasks > 0 && e == b.bobbin {
 		err = b.bobbin.checkMaps(ctx, w.tasks)
 	}
-	slices.Sort(times)
-	return times[len(times)/2], errors.Join(err, os.RemoveAll(out))
+	return rig.Median(times), errors.Join(err, os.RemoveAll(out))
 }
 
 func (b *bench) printTable(chosen []workload, medians map[cell]time.Duration) {

@@ -13,16 +13,8 @@ import (
 	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
+// python prints how much of the whole machine's CPU time goes to Python during a Python word count.
 func (b *bench) python(ctx context.Context) error {
-	// A cluster's first job also ships the program.
-	if _, err := b.bobbin.Run(ctx, "shell", "--count", "2", "true"); err != nil {
-		return err
-	}
-	return errors.Join(b.pythonShare(ctx, "plain"), b.pythonShare(ctx, "tuned"))
-}
-
-// pythonShare runs a Python word count, and prints how much of the whole machine's CPU time went to Python.
-func (b *bench) pythonShare(ctx context.Context, style string) error {
 	in, err := b.generate(dataset.Input{Kind: dataset.Text, Files: 2, FileBytes: 50_000_000})
 	if err != nil {
 		return err
@@ -31,25 +23,42 @@ func (b *bench) pythonShare(ctx context.Context, style string) error {
 	if err != nil {
 		return err
 	}
+	for _, style := range []string{"plain", "tuned"} {
+		var shares, totals []float64
+		for run := range 1 + b.runs {
+			inPython, total, err := b.pythonSeconds(ctx, python, style, in)
+			if err != nil {
+				return err
+			}
+			if run > 0 { // The first is a warm-up, as for every other workload.
+				shares, totals = append(shares, 100*inPython/total), append(totals, total)
+			}
+		}
+		fmt.Fprintf(os.Stderr, "python  %-10s %.1f\n", style, shares)
+		fmt.Printf("\nA %s Python word count of 100 MB spends %.1f%% of %.1f CPU-seconds in Python.\n",
+			style, rig.Median(shares), rig.Median(totals))
+	}
+	return nil
+}
+
+// pythonSeconds runs the word count once, and returns the CPU time of its scripts and of the whole machine.
+func (b *bench) pythonSeconds(ctx context.Context, python, style, in string) (inPython, total float64, err error) {
+	out := filepath.Join(b.scratch, "out")
 	before, err := busySeconds()
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	_, err = b.bobbin.Run(ctx, "streaming", "-files", filepath.Join(peersDir, "wordcount.py"), "-input", in,
-		"-output", filepath.Join(b.scratch, style), "-mapper", python+" wordcount.py map "+style, "-reducer", python+" wordcount.py reduce "+style)
+	_, err = b.bobbin.Run(ctx, "streaming", "-files", filepath.Join(peersDir, "wordcount.py"), "-input", in, "-output", out,
+		"-mapper", python+" wordcount.py map "+style, "-reducer", python+" wordcount.py reduce "+style)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	after, err := busySeconds()
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	inPython, err := b.bobbin.counter(ctx, "CPU_MS")
-	if err == nil {
-		fmt.Printf("\nA %s Python word count of 100 MB spends %.0f%% of %.1f CPU-seconds in Python.\n",
-			style, float64(inPython)/10/(after-before), after-before)
-	}
-	return err
+	milliseconds, err := b.bobbin.counter(ctx, "CPU_MS")
+	return float64(milliseconds) / 1000, after - before, errors.Join(err, os.RemoveAll(out))
 }
 
 func busySeconds() (float64, error) {

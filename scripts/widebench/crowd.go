@@ -92,6 +92,5 @@ func medianOfFive(work func() error) (_ time.Duration, err error) {
 			return 0, err
 		}
 	}
-	slices.Sort(times[:])
-	return times[2], nil
+	return rig.Median(times[:]), nil
 }

@@ -111,8 +111,7 @@ func (b *bench) measure(ctx context.Context, t trial, s *size) (time.Duration, e
 			return 0, err
 		}
 	}
-	slices.Sort(times)
-	return times[len(times)/2], s.check(t, out)
+	return rig.Median(times), s.check(t, out)
 }
 
 func (b *bench) input(ctx context.Context, t trial, s *size) (string, error) {

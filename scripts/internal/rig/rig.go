@@ -2,12 +2,14 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -70,6 +72,9 @@ func Time(work func() error) (time.Duration, error) {
 	err := work()
 	return time.Since(began).Round(100 * time.Microsecond), err
 }
+
+// Median returns the middle value, or the upper of the two middle ones.
+func Median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // Seconds formats a time for a table.
 func Seconds(d time.Duration) string {
