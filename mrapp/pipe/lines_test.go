@@ -11,9 +11,11 @@ import (
 
 func TestRecordsDoNotDependOnHowOutputArrives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		output := rapid.StringOf(rapid.RuneFrom([]rune("ab::\r\n"))).Draw(t, "output")
+		pieces := rapid.SampledFrom([]string{"a", "b", ";", "\v", "é", "longer", ":", ":", "\n", "\n", "key:1\n", "\r"})
+		output := strings.Join(rapid.SliceOfN(pieces, rapid.IntRange(0, 100).Draw(t, "length"), -1).Draw(t, "output"), "")
+		longestRead := rapid.SampledFrom([]int{5, 1000}).Draw(t, "longest read")
 		separator := rapid.SampledFrom([]string{":", "::"}).Draw(t, "separator")
-		keyFields := rapid.IntRange(0, 3).Draw(t, "key fields")
+		keyFields := rapid.SampledFrom([]int{1, 1, 0, 2, 3}).Draw(t, "key fields")
 
 		var want, got [][2]string
 		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(output)) {
@@ -28,7 +30,7 @@ func TestRecordsDoNotDependOnHowOutputArrives(t *testing.T) {
 			got = append(got, [2]string{string(key), string(value)})
 		}}
 		for rest, end := output, false; !end; {
-			n := copy(buffer.room(), rest[:min(len(rest), rapid.IntRange(1, 5).Draw(t, "read"))])
+			n := copy(buffer.room(), rest[:min(len(rest), rapid.IntRange(1, longestRead).Draw(t, "read"))])
 			rest, end = rest[n:], n == 0
 			if err := buffer.grew(n, end); err != nil {
 				t.Fatal(err)
