@@ -106,6 +106,14 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
+func (t *transport) AppendEntriesPipeline(id raft.ServerID, target raft.ServerAddress) (raft.AppendPipeline, error) {
+	inner, err := t.NetworkTransport.AppendEntriesPipeline(id, target)
+	if err != nil {
+		return nil, err
+	}
+	return newPipeline(inner), nil
+}
+
 func (t *transport) stillOwed(id raft.ServerID, target raft.ServerAddress, term uint64) bool {
 	running := t.replica.running.Load()
 	return running != nil && running.State() == raft.Leader && running.CurrentTerm() == term &&
