@@ -64,6 +64,7 @@ func recordPaths() map[string]*mrapp.Job {
 		"combiner":   words(shuffle{Combiner: sumValues}),
 		"ordered":    words(shuffle{OrderBy: mrapp.ByValue(mrapp.Int64)}),
 		"comparator": words(shuffle{Compare: strings.Compare}),
+		"folded":     words(shuffle{Compare: strings.Compare, Combine: mrapp.Sum[int64]}),
 		"structs":    mrapp.NewJob("structs", mrapp.Lines, splitStructs, mrapp.Shuffle[wordKey, float64]{}, mrapp.Total, mrapp.Text),
 		"borrowed": mrapp.NewJob("sort", mrapp.BorrowedLines, mrapp.Keys,
 			mrapp.Shuffle[[]byte, mrapp.None]{Key: mrapp.BorrowedBytes}, mrapp.Identity, mrapp.Text),

@@ -20,7 +20,8 @@ type Shuffle[K, V any] struct {
 	Value Codec[V]
 
 	// Combine merges two values of one key, the earlier one first. It must be associative,
-	// and may run any number of times. It is the fastest way to aggregate.
+	// and may run any number of times. It is the fastest way to aggregate, above all for
+	// values without pointers in a job without Compare.
 	Combine func(earlier, later V) V
 	// Combiner is a reducer that runs on each buffer of a map's output. The same
 	// key may come to it more than once, and in more than one call.
@@ -113,12 +114,7 @@ func (s *Shuffle[K, V]) program(t *Task) *engine.Program {
 		p.NewCompare = s.newCompare
 	}
 	if s.Combine != nil {
-		p.NewFold = func() engine.Fold {
-			// Combine may append to its first argument, or change it, so that is never borrowed.
-			slab := new(ordered.Slab)
-			a, b := s.Value.coder(slab), s.Value.coder(slab)
-			return func(dst, earlier, later []byte) []byte { return a.put(dst, s.Combine(a.get(earlier), b.get(later))) }
-		}
+		p.NewFold = s.newFold
 	}
 	if s.Combiner != nil {
 		p.Combine = func(in engine.Records, out engine.Collector) error {

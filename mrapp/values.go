@@ -35,7 +35,7 @@ func (v *Values[V]) All() iter.Seq[V] {
 }
 
 // SkipRepeats passes over records that follow the one being walked and are known to equal it, and returns
-// their number. A reducer may then handle them all at once. It finds none unless the Shuffle has Repeats.
+// their number. A reducer may then handle them all at once. It finds none unless repeats are counted; see Shuffle.Repeats.
 func (v *Values[V]) SkipRepeats() int {
 	if v.repeats == nil || !v.inGroup {
 		return 0

@@ -62,8 +62,13 @@ type Program struct {
 // Compare orders two encoded keys.
 type Compare func(a, b []byte) int
 
-// Fold combines two encoded values of one key, and appends the result to dst.
-type Fold func(dst, earlier, later []byte) []byte
+// Fold combines the encoded values of one key after another.
+type Fold interface {
+	// Add takes the key's next value, and does not keep the bytes.
+	Add(value []byte)
+	// Finish appends the combination of at least one value to dst, and forgets them.
+	Finish(dst []byte) []byte
+}
 
 // Collector takes a map's output, from one goroutine at a time.
 type Collector interface {

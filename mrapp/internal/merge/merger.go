@@ -21,7 +21,7 @@ type Merger struct {
 	tree      Tree
 	spiller   *runfile.Writer
 	key       []byte
-	value     [2][]byte
+	value     []byte
 }
 
 // New returns a merger for a task that sorts in memory bytes. The caller closes its Scratch.
@@ -95,17 +95,21 @@ func copyRecords(w *runfile.Writer, records engine.Records) error {
 func (m *Merger) foldRecords(w *runfile.Writer, records engine.Records) error {
 	var in, out int64
 	for key, value, ok := records.Next(); ok; {
-		m.key, m.value[0] = append(m.key[:0], key...), append(m.value[0][:0], value...)
+		m.key, m.value = append(m.key[:0], key...), append(m.value[:0], value...)
 		folded := int64(0)
 		for key, value, ok = records.Next(); ok && string(key) == string(m.key); key, value, ok = records.Next() {
-			m.value[0], m.value[1] = m.fold(m.value[1][:0], m.value[0], value), m.value[0]
+			if folded == 0 {
+				m.fold.Add(m.value)
+			}
+			m.fold.Add(value)
 			folded++
 			m.task.Advance()
 		}
 		if folded > 0 {
+			m.value = m.fold.Finish(m.value[:0])
 			in, out = in+folded+1, out+1
 		}
-		if err := w.Add(m.key, m.value[0]); err != nil {
+		if err := w.Add(m.key, m.value); err != nil {
 			return err
 		}
 	}
