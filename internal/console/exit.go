@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 	"unicode"
 
 	"github.com/bobbin/bobbin/api/client"
@@ -24,6 +25,9 @@ const (
 	StatusUsage   = 2
 	StatusUnknown = 3 // the cluster cannot be reached, so the outcome is not known
 )
+
+// echoTime is how long signals count as one. timeout(1), for one, signals its child and then the child's group.
+const echoTime = time.Second
 
 // ErrInterrupted is the cause of an Interruptible context's end.
 var ErrInterrupted = errors.New("interrupted")
@@ -66,7 +70,7 @@ func Finish(stderr io.Writer, program string, err error) int {
 }
 
 // Interruptible returns a context that ends at the first SIGINT or SIGTERM.
-// The second one ends the process, with the outcome unknown.
+// A later one, unless it is an echo of the first, ends the process with the outcome unknown.
 func Interruptible(parent context.Context) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 2)
@@ -76,8 +80,11 @@ func Interruptible(parent context.Context) (ctx context.Context, stop func()) {
 			return
 		}
 		cancel(ErrInterrupted)
-		if _, ok := <-signals; ok {
-			os.Exit(StatusUnknown)
+		first := time.Now()
+		for range signals {
+			if time.Since(first) > echoTime {
+				os.Exit(StatusUnknown)
+			}
 		}
 	}()
 	return ctx, sync.OnceFunc(func() {

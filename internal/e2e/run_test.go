@@ -125,7 +125,10 @@ func TestInterruptedJobLeavesThePathFree(t *testing.T) {
 	t.Parallel()
 	j := newSteeredJob(t, Shared(t), "hold-r").begin()
 	j.await("r-000000.1.0")
-	Signal(t, j.client.Process.Pid, syscall.SIGINT)
+	// Two signals that arrive together, as from timeout(1), count as one.
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGCONT} {
+		Signal(t, j.client.Process.Pid, signal)
+	}
 	j.client.End(t).Expect(t, 1, "was killed")
 	expectEntries(t, filepath.Dir(j.output))
 }
