@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,6 @@ type engine interface {
 	run(ctx context.Context, w workload, in, out string) error
 	stop() error
 }
-
-// yarnTasks stands in for the 1,000 splits on YARN, which would take a quarter of an hour.
-const yarnTasks = 40
 
 type cell struct{ workload, engine string }
 
@@ -63,11 +61,8 @@ func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[s
 	switch slow := e.name() == hadoopName || e.name() == yarnName; {
 	case slow:
 		runs, warmUps = (runs+2)/3, 0 // Each run is a fresh JVM.
-	case !w.large() && w.tasks == 0:
+	case !w.large() && !w.taskPerFile:
 		runs, warmUps = 5*runs, 5
-	}
-	if w.tasks > 0 && e.name() == yarnName {
-		w.input.Files = yarnTasks
 	}
 	in, err := b.generate(w.input)
 	if err != nil {
@@ -89,19 +84,27 @@ func (b *bench) measure(ctx context.Context, e engine, w workload, answers map[s
 	}
 	fmt.Fprintf(os.Stderr, "%-7s %-10s %v\n", e.name(), w.name, times)
 
-	got, err := dataset.ReadAnswer(out, w.job == "sort")
+	if want, known := answers[w.name]; known {
+		err = want.Check(out, w.job == "sort")
+	} else {
+		answers[w.name], err = firstAnswer(w, in, out)
+	}
+	if err == nil && w.taskPerFile && e == b.bobbin {
+		err = b.bobbin.checkMaps(ctx, w.input.Files)
+	}
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%s: %w", w.name, err)
 	}
-	question := w.job + " " + in
-	if want, known := answers[question]; known && got != want || got.Lines == 0 {
-		return 0, fmt.Errorf("%s: its %d lines differ from Bobbin's %d", w.name, got.Lines, want.Lines)
+	return rig.Median(times), os.RemoveAll(out)
+}
+
+// firstAnswer returns Bobbin's answer, for the peers to match. A small word count, which may have no peer, is checked here.
+func firstAnswer(w workload, in, out string) (dataset.Answer, error) {
+	if w.large() {
+		return dataset.ReadAnswer(out, w.job == "sort")
 	}
-	answers[question] = got
-	if w.tasks > 0 && e == b.bobbin {
-		err = b.bobbin.checkMaps(ctx, w.tasks)
-	}
-	return rig.Median(times), errors.Join(err, os.RemoveAll(out))
+	want, err := dataset.CountWords(in)
+	return want, cmp.Or(err, want.Check(out, false))
 }
 
 func (b *bench) printTable(chosen []workload, medians map[cell]time.Duration) {
@@ -114,20 +117,14 @@ func (b *bench) printTable(chosen []workload, medians map[cell]time.Duration) {
 	}
 	fmt.Printf("| %s |\n%s|\n", strings.Join(header, " | "), strings.Repeat("|---", len(header)))
 	for _, w := range chosen {
-		ours := medians[cell{w.name, b.bobbin.name()}].Seconds()
-		row := []string{w.title, rig.Seconds(medians[cell{w.name, b.bobbin.name()}])}
-		if w.tasks > 0 {
-			row[1] = fmt.Sprintf("%.0f tasks/s", float64(w.tasks)/ours)
-		}
+		ours := medians[cell{w.name, b.bobbin.name()}]
+		row := []string{w.title, w.format(ours)}
 		for _, peer := range b.peers {
-			switch theirs := medians[cell{w.name, peer.name()}].Seconds(); {
-			case theirs == 0:
-				row = append(row, "")
-			case w.tasks > 0:
-				row = append(row, fmt.Sprintf("%.2f tasks/s (%.0fx)", yarnTasks/theirs, float64(w.tasks)/ours/(yarnTasks/theirs)))
-			default:
-				row = append(row, fmt.Sprintf("%s (%.1fx)", rig.Seconds(medians[cell{w.name, peer.name()}]), theirs/ours))
+			text := ""
+			if theirs, ran := medians[cell{w.name, peer.name()}]; ran {
+				text = fmt.Sprintf("%s (%.1fx)", w.format(theirs), theirs.Seconds()/ours.Seconds())
 			}
+			row = append(row, text)
 		}
 		fmt.Printf("| %s |\n", strings.Join(row, " | "))
 	}

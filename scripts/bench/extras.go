@@ -23,10 +23,14 @@ func (b *bench) python(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	want, err := dataset.CountWords(in)
+	if err != nil {
+		return err
+	}
 	for _, style := range []string{"plain", "tuned"} {
 		var shares, totals []float64
 		for run := range 1 + b.runs {
-			inPython, total, err := b.pythonSeconds(ctx, python, style, in)
+			inPython, total, err := b.pythonSeconds(ctx, python, style, in, want)
 			if err != nil {
 				return err
 			}
@@ -42,7 +46,7 @@ func (b *bench) python(ctx context.Context) error {
 }
 
 // pythonSeconds runs the word count once, and returns the CPU time of its scripts and of the whole machine.
-func (b *bench) pythonSeconds(ctx context.Context, python, style, in string) (inPython, total float64, err error) {
+func (b *bench) pythonSeconds(ctx context.Context, python, style, in string, want dataset.Answer) (inPython, total float64, err error) {
 	out := filepath.Join(b.scratch, "out")
 	before, err := busySeconds()
 	if err != nil {
@@ -58,7 +62,7 @@ func (b *bench) pythonSeconds(ctx context.Context, python, style, in string) (in
 		return 0, 0, err
 	}
 	milliseconds, err := b.bobbin.counter(ctx, "CPU_MS")
-	return float64(milliseconds) / 1000, after - before, errors.Join(err, os.RemoveAll(out))
+	return float64(milliseconds) / 1000, after - before, errors.Join(err, want.Check(out, false), os.RemoveAll(out))
 }
 
 func busySeconds() (float64, error) {

@@ -53,6 +53,10 @@ func (h *hadoop) run(ctx context.Context, w workload, in, out string) error {
 	}
 	if w.large() {
 		settings["mapreduce.task.io.sort.mb"] = "512"
+	} else if w.input.Files > 1 { // Small files are packed into a split for each core.
+		settings["mapreduce.job.inputformat.class"] = "org.apache.hadoop.mapreduce.lib.input.CombineTextInputFormat"
+		settings["mapreduce.input.fileinputformat.split.maxsize"] = fmt.Sprint(w.input.Files * w.input.FileBytes / runtime.NumCPU())
+		settings["mapreduce.task.io.sort.mb"] = "64"
 	}
 	return h.submit(ctx, w, in, out, settings)
 }

@@ -55,6 +55,12 @@ func run(ctx context.Context, scratch string) (err error) {
 	if err := errors.Join(known("--only", *only, names), known("--peers", *peers, peerNames)); err != nil {
 		return err
 	}
+	if pflag.NArg() > 0 || len(*only) == 0 || b.runs < 1 || b.scale < 0.001 {
+		return console.Usagef("it takes no arguments; --only needs a workload, --runs at least 1, and --scale at least 0.001")
+	}
+	if b.scale != 1 {
+		fmt.Printf("The large inputs are %g times the sizes that are named.\n\n", b.scale)
+	}
 
 	b.bobbin = &bobbin{rig.Cluster{Dir: filepath.Join(scratch, "cluster")}}
 	defer func() { err = errors.Join(err, b.bobbin.stop()) }()

@@ -10,12 +10,21 @@ type trial struct {
 	job   string // a built-in one, or one of package jobs
 	flags []string
 	// Its input is generated, or else the output of the trial with the title in from.
-	input dataset.Kind
-	from  string
-	// question is shared by the trials whose outputs must agree. Without one, a later trial reads the output.
-	question string
+	input    dataset.Kind
+	from     string
+	question question
 	place    place
 }
+
+// question says how a trial's output is checked.
+type question uint8
+
+const (
+	readLater question = iota // by the trial that reads it
+	sorting                   // against a sort in memory
+	counting                  // against a word count in memory
+	agreeing                  // against the first trial with this question
+)
 
 // place is where a trial runs.
 type place uint8
@@ -37,17 +46,17 @@ var builtIn = map[string]bool{"sort": true, "wordcount": true}
 
 func families() []family {
 	sortOf := func(title, job string, input dataset.Kind, flags ...string) trial {
-		return trial{title: title, job: job, input: input, flags: flags, question: "sort " + string(input)}
+		return trial{title: title, job: job, input: input, flags: flags, question: sorting}
 	}
 	at := func(where place, t trial) trial {
 		t.place = where
 		return t
 	}
 	countOf := func(title, job string) trial {
-		return trial{title: title, job: job, input: dataset.Text, question: "words"}
+		return trial{title: title, job: job, input: dataset.Text, question: counting}
 	}
 	readOf := func(title, job, from string) trial {
-		return trial{title: title, job: job, from: from, question: "pages"}
+		return trial{title: title, job: job, from: from, question: agreeing}
 	}
 	codecs := []trial{{title: "Write uncompressed", job: "copy", input: dataset.Clicks}}
 	decoders := []trial{readOf("Read uncompressed", "read-text", "Write uncompressed")}
@@ -68,7 +77,7 @@ func families() []family {
 			sortOf("Keys that share 80 bytes", "sort", dataset.Prefixed),
 			sortOf("Sorted input", "sort", dataset.Sorted),
 			sortOf("All keys equal", "sort", dataset.Equal),
-			{title: "Keys that never repeat, under a combiner", job: "wordcount", input: dataset.Tera, question: "rows"},
+			{title: "Keys that never repeat, under a combiner", job: "wordcount", input: dataset.Tera, question: counting},
 			sortOf("1,000 reducers", "sort", dataset.Tera, "--reduces", "1000"),
 			sortOf("Containers of 48 MiB", "sort", dataset.Tera, "--memory", "48MiB"),
 			sortOf("Compressed map output", "sort", dataset.Tera, "-D", "mapreduce.map.output.compress=true"),
@@ -81,6 +90,7 @@ func families() []family {
 			countOf("A user's word count, of strings", "count"),
 			countOf("A reducer-style combiner", "count-combiner"),
 			countOf("No combiner", "count-uncombined"),
+			countOf("A combiner under a custom comparator", "count-comparator"),
 		}},
 		{"formats", []trial{
 			{title: "Write text", job: "write-text", input: dataset.Clicks},

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -27,11 +27,21 @@ type bench struct {
 type size struct {
 	bytes, runs int
 	written     map[string]string // outputs that later trials read, by title
-	answers     map[string]dataset.Answer
+	answers     map[answerKey]dataset.Answer
+}
+
+type answerKey struct {
+	question question
+	input    dataset.Kind
+}
+
+func (s *size) dir(kind dataset.Kind) (string, error) {
+	const files = 4
+	return dataset.Input{Kind: kind, Files: files, FileBytes: s.bytes / files}.Dir()
 }
 
 func newSize(bytes, runs int) *size {
-	return &size{bytes, runs, map[string]string{}, map[string]dataset.Answer{}}
+	return &size{bytes, runs, map[string]string{}, map[answerKey]dataset.Answer{}}
 }
 
 // roots are the directories on the servers of scripts/storage-suite.sh, and the variables that tell of them.
@@ -83,7 +93,7 @@ func (b *bench) submit(ctx context.Context, t trial, in, root string) (string, e
 	return out, err
 }
 
-// measure returns a trial's median time, having checked its answer against any earlier trial's.
+// measure returns a trial's median time, having checked its answer.
 func (b *bench) measure(ctx context.Context, t trial, s *size) (time.Duration, error) {
 	in, err := b.input(ctx, t, s)
 	if err != nil {
@@ -121,8 +131,7 @@ func (b *bench) input(ctx context.Context, t trial, s *size) (string, error) {
 		}
 		return s.written[t.from], nil
 	}
-	const files = 4
-	dir, err := dataset.Input{Kind: t.input, Files: files, FileBytes: s.bytes / files}.Dir()
+	dir, err := s.dir(t.input)
 	if root, remote := roots[t.place]; remote && err == nil {
 		return b.submit(ctx, trial{job: "copy"}, dir, root.url)
 	}
@@ -133,15 +142,31 @@ func (b *bench) input(ctx context.Context, t trial, s *size) (string, error) {
 	return dir, err
 }
 
-func (s *size) check(t trial, out string) error {
-	if t.question == "" {
+func (s *size) check(t trial, out string) (err error) {
+	if t.question == readLater {
 		s.written[t.title] = out
 		return nil
 	}
-	got, err := dataset.ReadAnswer(out, strings.HasPrefix(t.question, "sort"))
-	if want, known := s.answers[t.question]; err == nil && (known && got != want || got.Lines == 0) {
-		return fmt.Errorf("its %d lines differ from an earlier case's %d", got.Lines, want.Lines)
+	key := answerKey{t.question, t.input}
+	if _, known := s.answers[key]; !known {
+		if s.answers[key], err = s.expect(t, out); err != nil {
+			return err
+		}
 	}
-	s.answers[t.question] = got
-	return errors.Join(err, os.RemoveAll(filepath.Clean(out)))
+	return errors.Join(s.answers[key].Check(out, t.question == sorting), os.RemoveAll(out))
+}
+
+func (s *size) expect(t trial, out string) (dataset.Answer, error) {
+	if t.question == agreeing {
+		return dataset.ReadAnswer(out, false)
+	}
+	defer debug.FreeOSMemory() // Or the collector would run beside the next timing.
+	in, err := s.dir(t.input)
+	switch {
+	case err != nil:
+		return dataset.Answer{}, err
+	case t.question == sorting:
+		return dataset.SortLines(in)
+	}
+	return dataset.CountWords(in)
 }

@@ -2,6 +2,8 @@ package dataset
 
 import (
 	"bufio"
+	"errors"
+	"fmt"
 	"hash/maphash"
 	"os"
 	"path/filepath"
@@ -13,34 +15,46 @@ var seed = maphash.MakeSeed()
 type Answer struct{ Lines, hash uint64 }
 
 // ReadAnswer digests the part files in dir, by name. Unless ordered is set, the order of lines does not count.
-func ReadAnswer(dir string, ordered bool) (Answer, error) {
-	parts, err := filepath.Glob(filepath.Join(dir, "[^._]*"))
-	if err != nil {
-		return Answer{}, err
-	}
-	var a Answer
-	for _, part := range parts {
-		if err := a.add(part, ordered); err != nil {
-			return Answer{}, err
-		}
-	}
-	return a, nil
+func ReadAnswer(dir string, ordered bool) (a Answer, err error) {
+	err = eachLine(dir, func(line []byte) { a.add(line, ordered) })
+	return a, err
 }
 
-func (a *Answer) add(path string, ordered bool) error {
-	file, err := os.Open(path)
+// Check returns an error unless dir holds this answer.
+func (a Answer) Check(dir string, ordered bool) error {
+	got, err := ReadAnswer(dir, ordered)
+	if err == nil && got != a {
+		err = fmt.Errorf("the %d lines of its output differ from the %d that were expected", got.Lines, a.Lines)
+	}
+	return err
+}
+
+func (a *Answer) add(line []byte, ordered bool) {
+	if ordered {
+		a.hash *= 0x9e3779b97f4a7c15
+	}
+	a.hash += maphash.Bytes(seed, line)
+	a.Lines++
+}
+
+func eachLine(dir string, visit func(line []byte)) error {
+	paths, err := filepath.Glob(filepath.Join(dir, "[^._]*"))
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(make([]byte, 1<<20), 0)
-	for lines.Scan() {
-		if ordered {
-			a.hash *= 0x9e3779b97f4a7c15
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
 		}
-		a.hash += maphash.Bytes(seed, lines.Bytes())
-		a.Lines++
+		lines := bufio.NewScanner(file)
+		lines.Buffer(make([]byte, 1<<20), 0)
+		for lines.Scan() {
+			visit(lines.Bytes())
+		}
+		if err := errors.Join(lines.Err(), file.Close()); err != nil {
+			return err
+		}
 	}
-	return lines.Err()
+	return nil
 }

@@ -17,6 +17,7 @@ func main() {
 	mrapp.Main(
 		mrapp.NewJob("count", mrapp.Lines, words, counts, mrapp.Total, mrapp.Text),
 		mrapp.NewJob("count-combiner", mrapp.Lines, words, mrapp.Shuffle[string, int64]{Combiner: mrapp.Total[string, int64]}, mrapp.Total, mrapp.Text),
+		mrapp.NewJob("count-comparator", mrapp.Lines, words, mrapp.Shuffle[string, int64]{Combine: mrapp.Sum[int64], Compare: strings.Compare}, mrapp.Total, mrapp.Text),
 		mrapp.NewJob("count-uncombined", mrapp.Lines, words, mrapp.Shuffle[string, int64]{}, mrapp.Total, mrapp.Text),
 
 		mrapp.NewJob("sort-strings", mrapp.Lines, mrapp.Keys, totalorder.Sampled(mrapp.Shuffle[string, mrapp.None]{}), mrapp.Identity, mrapp.Text),
