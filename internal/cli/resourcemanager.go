@@ -30,6 +30,7 @@ func resourceManagerCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
+		go paceCollector(command.Context())
 		return resourcemanager.Start(manager, resourcemanager.Options{Log: log, Routes: routes})
 	})
 }
