@@ -70,7 +70,7 @@ func run(ctx context.Context, scratch string) (err error) {
 	if min(s.queues, s.apps, s.slots, s.inFlight, s.wave) < 1 || s.duration <= 0 {
 		return errors.New("every count must be at least 1, and the duration above 0")
 	}
-	debug.SetGCPercent(300) // A pause of the generator's own would count as the managers'.
+	debug.SetGCPercent(800) // A collection of the generator's own would count as the managers' delay.
 	if s.bobbin == "" {
 		if s.bobbin, err = rig.Build(ctx, "./cmd/bobbin", scratch); err != nil {
 			return err

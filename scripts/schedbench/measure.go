@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ func measure(ctx context.Context, s *settings, dir string, nodes int) (r result,
 		return r, err
 	}
 	r.AskRate = cmp.Or(float64(s.rate), r.Grants/2)
+	runtime.GC() // The next one is then due after the asks.
 	waits, err := l.timeAsks(r.AskRate)
 	if err != nil {
 		return r, err
