@@ -15,8 +15,12 @@ var seed = maphash.MakeSeed()
 type Answer struct{ Lines, hash uint64 }
 
 // ReadAnswer digests the part files in dir, by name. Unless ordered is set, the order of lines does not count.
+// No lines is an error, or two engines that wrote nothing would agree.
 func ReadAnswer(dir string, ordered bool) (a Answer, err error) {
 	err = eachLine(dir, func(line []byte) { a.add(line, ordered) })
+	if err == nil && a.Lines == 0 {
+		err = fmt.Errorf("%s has no lines", dir)
+	}
 	return a, err
 }
 
@@ -42,13 +46,14 @@ func eachLine(dir string, visit func(line []byte)) error {
 	if err != nil {
 		return err
 	}
+	buffer := make([]byte, 1<<20)
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		lines := bufio.NewScanner(file)
-		lines.Buffer(make([]byte, 1<<20), 0)
+		lines.Buffer(buffer, 0)
 		for lines.Scan() {
 			visit(lines.Bytes())
 		}
