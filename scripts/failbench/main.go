@@ -62,9 +62,8 @@ func repeat(ctx context.Context, what string, rounds int, target time.Duration, 
 		}
 		times[i] = took.Round(time.Millisecond)
 	}
-	slices.Sort(times)
-	median := times[rounds/2]
-	fmt.Printf("%s: median %s (%s to %s, %d rounds; target %s)\n", what, median, times[0], times[rounds-1], rounds, target)
+	median := rig.Median(times)
+	fmt.Printf("%s: median %s (%s to %s, %d rounds; target %s)\n", what, median, slices.Min(times), slices.Max(times), rounds, target)
 	if median > target {
 		return fmt.Errorf("%s: the median misses its target", what)
 	}
