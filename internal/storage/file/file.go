@@ -124,6 +124,10 @@ func (FS) Create(_ context.Context, name string) (driver.Writer, error) {
 // memory, and a flood of them stalls every other sync on the disk, Raft's too.
 const flushEvery = 8 << 20
 
+// keepCached is how much of a file's end stays in the page cache. The pages before it are given back
+// once they are on disk, so a large output reuses them, and does not push inputs and map outputs out.
+const keepCached = 32 << 20
+
 type writer struct {
 	file             *os.File
 	written, flushed int64
@@ -135,6 +139,9 @@ func (w *writer) Write(p []byte) (int, error) {
 	if w.written-w.flushed >= flushEvery {
 		startWriteback(w.file, w.flushed, w.written-w.flushed)
 		w.flushed = w.written
+		if w.flushed > keepCached {
+			uncache(w.file, w.flushed-keepCached)
+		}
 	}
 	return n, err
 }

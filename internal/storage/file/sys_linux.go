@@ -14,3 +14,8 @@ func renameNoReplace(from, to string) error {
 func startWriteback(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// uncache is advice too. It drops the file's first length bytes from the page cache, but for those that are not yet on disk.
+func uncache(f *os.File, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), 0, length, unix.FADV_DONTNEED)
+}
