@@ -11,4 +11,4 @@ plugins:
     opt: module=github.com/bobbin/bobbin
   - local: [go, tool, protoc-gen-connect-go]
     out: .
-    opt: [module=github.com/bobbin/bobbin, simple]
+    opt: module=github.com/bobbin/bobbin

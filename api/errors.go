@@ -3,13 +3,14 @@ package api
 import (
 	"fmt"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 )
 
 // Errorf returns an error that crosses the wire with its code. Callers retry
 // unavailable; aborted tells a master that its attempt is over.
 func Errorf(code connect.Code, format string, args ...any) error {
-	return connect.NewError(code, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	return connect.NewError(code, err.Error()).WithCause(err)
 }
 
 // Code returns the code of an error from any call, however it was wrapped.

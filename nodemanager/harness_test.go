@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
@@ -78,7 +78,7 @@ func (l *leader) certify(publicKey []byte, at time.Time) []byte {
 func (l *leader) Join(ctx context.Context, request *pb.JoinRequest) (*pb.JoinResponse, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if call, _ := connect.CallInfoForHandlerContext(ctx); auth.Bearer(call.RequestHeader()) != "join" {
+	if call, _ := connect.CallInfoForServerContext(ctx); call.RequestHeader().Get("Authorization") != "Bearer join" {
 		return nil, api.Errorf(connect.CodeUnauthenticated, "not the join token")
 	}
 	l.joins, l.forgetsNode = l.joins+1, false
@@ -167,7 +167,7 @@ func newRig(t testing.TB) *rig {
 	}
 	r := &rig{leader: l, t: t, dir: must(os.MkdirTemp("", "node")), user: owner, nodes: must(client.NewNodes(l.authority.CertificatePEM(), ""))}
 	mux := http.NewServeMux()
-	mux.Handle(pbconnect.NewTrackerServiceHandler(l))
+	mux.Handle("/"+pbconnect.TrackerServiceName+"/", serve.RPC[pbconnect.TrackerServiceHandler](pbconnect.RegisterTrackerServiceHandler, l))
 	mux.HandleFunc(api.PathSession, l.attend)
 	mux.HandleFunc(api.UserArtifactPath("{user}", "{sum}"), func(w http.ResponseWriter, request *http.Request) {
 		var content []byte

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/bobbin/bobbin/api"

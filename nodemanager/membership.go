@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"

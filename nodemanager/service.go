@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
@@ -30,7 +30,7 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
-	_, rpc := pbconnect.NewContainerServiceHandler(service{s}, serve.RPCOptions())
+	rpc := serve.RPC[pbconnect.ContainerServiceHandler](pbconnect.RegisterContainerServiceHandler, service{s})
 	// A procedure that is missing here is not served at all.
 	for procedure, kind := range map[string]auth.Kind{
 		pbconnect.ContainerServiceStartContainersProcedure: auth.Master,

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
@@ -56,14 +56,14 @@ func (s *Server) handler(extra map[string]http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern string, needs access, next guarded) { mux.Handle(pattern, s.guard(needs, next)) }
 
-	path, clients := pbconnect.NewClientServiceHandler(clientService{s}, serve.RPCOptions())
-	route(path, user, s.atLeader(rpc(clients)))
-	path, admins := pbconnect.NewAdminServiceHandler(adminService{s}, serve.RPCOptions())
-	route(path, admin, s.atLeader(rpc(admins)))
-	path, masters := pbconnect.NewMasterServiceHandler(masterService{s}, serve.RPCOptions())
-	route(path, master, s.atLeader(rpc(masters)))
-	path, tracker := pbconnect.NewTrackerServiceHandler(trackerService{s}, serve.RPCOptions())
-	route(path, node, s.atLeader(rpc(tracker)))
+	clients := serve.RPC[pbconnect.ClientServiceHandler](pbconnect.RegisterClientServiceHandler, clientService{s})
+	admins := serve.RPC[pbconnect.AdminServiceHandler](pbconnect.RegisterAdminServiceHandler, adminService{s})
+	masters := serve.RPC[pbconnect.MasterServiceHandler](pbconnect.RegisterMasterServiceHandler, masterService{s})
+	tracker := serve.RPC[pbconnect.TrackerServiceHandler](pbconnect.RegisterTrackerServiceHandler, trackerService{s})
+	route("/"+pbconnect.ClientServiceName+"/", user, s.atLeader(rpc(clients)))
+	route("/"+pbconnect.AdminServiceName+"/", admin, s.atLeader(rpc(admins)))
+	route("/"+pbconnect.MasterServiceName+"/", master, s.atLeader(rpc(masters)))
+	route("/"+pbconnect.TrackerServiceName+"/", node, s.atLeader(rpc(tracker)))
 	route(pbconnect.TrackerServiceJoinProcedure, access{kind: auth.Join}, s.atLeader(rpc(tracker)))
 
 	route("GET "+api.PathSession, node, s.atLeader(s.openSession))
@@ -214,5 +214,5 @@ func refuseArgument(err error) error {
 	if err == nil {
 		return nil
 	}
-	return connect.NewError(connect.CodeInvalidArgument, err)
+	return api.Errorf(connect.CodeInvalidArgument, "%w", err)
 }

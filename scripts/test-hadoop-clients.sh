@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Runs mrjob, Luigi and yarn-api-client, unmodified and from PyPI, against a local Bobbin cluster.
-# Needs Python 3.11 or 3.12. Arguments go to unittest, such as -k Luigi.
+# Needs Python 3.15. Arguments go to unittest, such as -k Luigi.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 suite=$PWD/scripts/hadoop-clients
 
-# mrjob imports distutils, which Python 3.12 leaves to setuptools. The wheels of Luigi 3.7.3
+# mrjob imports distutils and pipes, which have left the standard library. The wheels of Luigi 3.7.3
 # to 3.8.1 lack luigi.contrib.mrrunner, so their JobTask cannot be imported.
-venv=$(scripts/lib/venv.sh luigi==3.6.0 mrjob==0.7.4 yarn-api-client==1.0.3 setuptools)
+venv=$(scripts/lib/venv.sh luigi==3.6.0 mrjob==0.7.4 yarn-api-client==1.0.3 setuptools standard-pipes)
 
 work=$(mktemp -d)
 finish() {

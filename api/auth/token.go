@@ -4,12 +4,11 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/bobbin/bobbin/api"
@@ -113,7 +112,7 @@ func errNoToken() error {
 // Require fails with permission_denied unless the claims are of the given kind.
 func (c Claims) Require(kind Kind) error {
 	if c.Kind != kind {
-		return connect.NewError(connect.CodePermissionDenied, fmt.Errorf("this call needs a %s token, not a %s token", kind, c.Kind))
+		return api.Errorf(connect.CodePermissionDenied, "this call needs a %s token, not a %s token", kind, c.Kind)
 	}
 	return nil
 }

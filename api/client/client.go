@@ -4,14 +4,12 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
-	"connectrpc.com/connect"
-	"github.com/cenkalti/backoff/v5"
+	"connectrpc.com/connect/v2"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
@@ -46,9 +44,7 @@ type Client struct {
 	http     *http.Client
 	upgrader *http.Transport // HTTP/1.1, for duplex connections
 	leader   *leaderFinder
-	admin    func() pbconnect.AdminServiceClient
-	master   func() pbconnect.MasterServiceClient
-	tracker  func() pbconnect.TrackerServiceClient
+	rpc      *connect.Client
 }
 
 // New returns a client that has not connected yet, with a Patience of ten seconds.
@@ -93,31 +89,26 @@ func Dial(cluster string) (*Client, error) {
 // WithToken returns a client with another credential that shares c's connections and knowledge of the leader.
 func (c *Client) WithToken(token string) *Client {
 	d := &Client{Patience: c.Patience, OnTrouble: c.OnTrouble, token: token, http: c.http, upgrader: c.upgrader, leader: c.leader}
-	options := connect.WithClientOptions(noCompression(), connect.WithInterceptors(d.retryUnary()))
-	d.ClientServiceClient = pbconnect.NewClientServiceClient(d, BaseURL, options)
-	d.admin = lazily(pbconnect.NewAdminServiceClient, d, options)
-	d.master = lazily(pbconnect.NewMasterServiceClient, d, options)
-	d.tracker = lazily(pbconnect.NewTrackerServiceClient, d, options)
+	d.rpc = newRPC(d, BaseURL, d.Retry)
+	d.ClientServiceClient = pbconnect.NewClientServiceClient(d.rpc)
 	return d
 }
 
 // Clone returns a client like c whose Patience and OnTrouble can be set apart from c's.
 func (c *Client) Clone() *Client { return c.WithToken(c.token) }
 
-func lazily[S any](build func(connect.HTTPClient, string, ...connect.ClientOption) S, c *Client, options connect.ClientOption) func() S {
-	return sync.OnceValue(func() S { return build(c, BaseURL, options) })
-}
-
-func noCompression() connect.ClientOption { return connect.WithAcceptCompression("gzip", nil, nil) }
-
 // Admin returns the calls that need an administrator's token.
-func (c *Client) Admin() pbconnect.AdminServiceClient { return c.admin() }
+func (c *Client) Admin() pbconnect.AdminServiceClient { return pbconnect.NewAdminServiceClient(c.rpc) }
 
 // Master returns the calls that need a master's token.
-func (c *Client) Master() pbconnect.MasterServiceClient { return c.master() }
+func (c *Client) Master() pbconnect.MasterServiceClient {
+	return pbconnect.NewMasterServiceClient(c.rpc)
+}
 
 // Tracker returns the calls that nodes make.
-func (c *Client) Tracker() pbconnect.TrackerServiceClient { return c.tracker() }
+func (c *Client) Tracker() pbconnect.TrackerServiceClient {
+	return pbconnect.NewTrackerServiceClient(c.rpc)
+}
 
 // SetManagers replaces the managers' URLs, for this client and those that share with it.
 func (c *Client) SetManagers(urls []string) error { return c.leader.setManagers(urls) }
@@ -166,30 +157,5 @@ func (c *Client) unreachable(last error) error {
 	if why == "" {
 		why = plain(last).Error()
 	}
-	return plain(connect.NewError(connect.CodeUnavailable, fmt.Errorf("%w: %s", ErrUnreachable, why)))
-}
-
-func (c *Client) retryUnary() connect.UnaryInterceptorFunc {
-	return func(next connect.UnaryFunc) connect.UnaryFunc {
-		return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
-			err = c.Retry(ctx, func() (err error) {
-				response, err = next(ctx, request)
-				return err
-			})
-			return response, err
-		}
-	}
-}
-
-// plainError hides the code that a connect.Error puts before its message.
-type plainError struct{ coded *connect.Error }
-
-func (e plainError) Error() string { return e.coded.Message() }
-func (e plainError) Unwrap() error { return e.coded }
-
-func plain(err error) error {
-	if coded, ok := err.(*connect.Error); ok && coded.Message() != "" { //nolint:errorlint // A wrapped one has its own text.
-		return plainError{coded}
-	}
-	return err
+	return plain(api.Errorf(connect.CodeUnavailable, "%w: %s", ErrUnreachable, why))
 }

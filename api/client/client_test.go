@@ -16,12 +16,12 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
-	"github.com/bobbin/bobbin/api/auth"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/api/pb/pbconnect"
+	daemon "github.com/bobbin/bobbin/internal/serve"
 )
 
 func serve(t *testing.T, handler http.Handler) string {
@@ -42,16 +42,31 @@ func follower(t *testing.T, leader string, calls *atomic.Int32) string {
 	}))
 }
 
-func leader(t *testing.T) string {
-	const procedure = pbconnect.ClientServiceGetApplicationProcedure
-	return serve(t, connect.NewUnaryHandler(procedure,
-		func(_ context.Context, r *connect.Request[pb.GetApplicationRequest]) (*connect.Response[pb.GetApplicationResponse], error) {
-			if r.Msg.GetId() == "" {
-				return nil, api.Errorf(connect.CodeNotFound, "no such application")
-			}
-			return connect.NewResponse(&pb.GetApplicationResponse{Application: &pb.Application{User: auth.Bearer(r.Header())}}), nil
-		}))
+type fakeLeader struct {
+	pbconnect.UnimplementedClientServiceHandler
 }
+
+func (fakeLeader) GetApplication(ctx context.Context, r *pb.GetApplicationRequest) (*pb.GetApplicationResponse, error) {
+	switch r.GetId() {
+	case "":
+		return nil, api.Errorf(connect.CodeNotFound, "no such application")
+	case "uncoded":
+		return nil, errors.New("the disk is full")
+	case "relayed":
+		return nil, connect.NewError(connect.CodeNotFound, "the node has no such log").WithRemote()
+	case "large":
+		return &pb.GetApplicationResponse{Application: &pb.Application{User: strings.Repeat("x", 5<<20)}}, nil
+	}
+	call, _ := connect.CallInfoForServerContext(ctx)
+	user := strings.TrimPrefix(call.RequestHeader().Get("Authorization"), "Bearer ")
+	return &pb.GetApplicationResponse{Application: &pb.Application{User: user}}, nil
+}
+
+func leaderHandler() http.Handler {
+	return daemon.RPC[pbconnect.ClientServiceHandler](pbconnect.RegisterClientServiceHandler, fakeLeader{})
+}
+
+func leader(t *testing.T) string { return serve(t, leaderHandler()) }
 
 // silent accepts connections and says nothing, as a paused process does.
 func silent(t *testing.T) string {
@@ -100,6 +115,37 @@ func TestFindsAndRemembersTheLeader(t *testing.T) {
 	_, err := c.GetApplication(t.Context(), &pb.GetApplicationRequest{})
 	if api.Code(err) != connect.CodeNotFound || err.Error() != "no such application" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestErrorsArriveWithTheirCause(t *testing.T) {
+	c := newClient(t, leader(t))
+	for id, want := range map[string]*connect.Error{
+		"uncoded": connect.NewError(connect.CodeUnknown, "the disk is full"),
+		"relayed": connect.NewError(connect.CodeNotFound, "the node has no such log"),
+	} {
+		_, err := c.GetApplication(t.Context(), &pb.GetApplicationRequest{Id: id})
+		if api.Code(err) != want.Code() || err.Error() != want.Message() {
+			t.Errorf("%s: got %v (%v), want %v", id, err, api.Code(err), want)
+		}
+	}
+}
+
+func TestRepeatsACallWhoseLargeAnswerIsCutOff(t *testing.T) {
+	var calls atomic.Int32
+	whole := leaderHandler()
+	c := newClient(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) > 1 {
+			whole.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/proto")
+		_, _ = w.Write(make([]byte, 1<<20))
+		panic(http.ErrAbortHandler)
+	})))
+	got, err := c.GetApplication(t.Context(), &pb.GetApplicationRequest{Id: "large"})
+	if size := len(got.GetApplication().GetUser()); err != nil || size != 5<<20 || calls.Load() != 2 {
+		t.Fatalf("got %d bytes in %d calls: %v", size, calls.Load(), err)
 	}
 }
 

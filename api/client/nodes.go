@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"connectrpc.com/connect"
-
 	"github.com/bobbin/bobbin/api/auth"
 	"github.com/bobbin/bobbin/api/pb/pbconnect"
 )
@@ -42,13 +40,7 @@ func (n *Nodes) WithToken(token string) *Nodes { return &Nodes{token: token, tra
 
 // At returns the RPC client of the node at url.
 func (n *Nodes) At(url string) pbconnect.ContainerServiceClient {
-	plainErrors := connect.UnaryInterceptorFunc(func(next connect.UnaryFunc) connect.UnaryFunc {
-		return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-			response, err := next(ctx, request)
-			return response, plain(err)
-		}
-	})
-	return pbconnect.NewContainerServiceClient(n, url, noCompression(), connect.WithInterceptors(plainErrors))
+	return pbconnect.NewContainerServiceClient(newRPC(n, url, func(_ context.Context, call func() error) error { return plain(call()) }))
 }
 
 // Do sends a plain HTTP request with the token.

@@ -5,13 +5,12 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"
@@ -118,7 +117,7 @@ func ResponseError(response *http.Response) error {
 		Message string       `json:"message"`
 	}
 	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body) == nil && body.Code != 0 {
-		return plain(connect.NewError(body.Code, errors.New(body.Message)))
+		return plain(connect.NewError(body.Code, body.Message))
 	}
 	// An answer to HEAD has no body.
 	code, known := map[int]connect.Code{
@@ -129,5 +128,5 @@ func ResponseError(response *http.Response) error {
 	if !known {
 		code = connect.CodeUnknown
 	}
-	return plain(connect.NewError(code, fmt.Errorf("%s answered %s", response.Request.URL.Host, response.Status)))
+	return plain(api.Errorf(code, "%s answered %s", response.Request.URL.Host, response.Status))
 }

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/api"
@@ -84,7 +84,7 @@ func (c *Conn) Send(message proto.Message) error {
 	frame := binary.AppendUvarint(c.sent[:0], uint64(2*proto.Size(message)))
 	frame, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(frame, message)
 	if err != nil {
-		return connect.NewError(connect.CodeInternal, err)
+		return api.Errorf(connect.CodeInternal, "%w", err)
 	}
 	if cap(frame) <= keptBytes {
 		c.sent = frame
@@ -114,7 +114,7 @@ func (c *Conn) Next() ([]byte, error) {
 		return nil, err
 	}
 	if head%2 == 1 && size > 0 {
-		return nil, connect.NewError(connect.Code(data[0]), errors.New(string(data[1:])))
+		return nil, connect.NewError(connect.Code(data[0]), string(data[1:]))
 	}
 	return data, nil
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"pgregory.net/rapid"
 
 	"github.com/bobbin/bobbin/api"

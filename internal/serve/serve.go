@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 )
@@ -80,15 +80,4 @@ func guard(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// RPCOptions go to every generated handler.
-func RPCOptions() connect.HandlerOption {
-	return connect.WithHandlerOptions(connect.WithReadMaxBytes(api.MaxRequestBytes), connect.WithCompressMinBytes(256<<10))
-}
-
-// Refuse answers a request with an error, in the request's own RPC protocol, or else as
-// JSON with a code and a message, which client.ResponseError reads.
-func Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	_ = connect.NewErrorWriter().Write(w, r, err) // The caller has gone.
 }

@@ -232,10 +232,10 @@ func TestAWebPortIsNotTakenForANameNode(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	go func() {
-		if conn, err := listener.Accept(); err == nil {
-			defer conn.Close()
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			fmt.Fprint(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
 			_, _ = io.Copy(io.Discard, conn)
+			_ = conn.Close()
 		}
 	}()
 	s := fileSite(t)

@@ -2,12 +2,10 @@ package format
 
 import (
 	"bytes"
-	stdjson "encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bobbin/bobbin/mrapp"
 )
@@ -16,10 +14,7 @@ import (
 // second pass over the input, and without replacing bytes that are not UTF-8.
 func jsonOptions() json.Options {
 	return json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false),
-		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false),
-		// The library knows only its own copy of json.Number.
-		json.WithMarshalers(json.MarshalFunc(func(n stdjson.Number) ([]byte, error) { return stdjson.Marshal(n) })),
-		json.WithUnmarshalers(json.UnmarshalFunc(func(b []byte, n *stdjson.Number) error { return stdjson.Unmarshal(b, n) })))
+		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
 }
 
 // JSONLines decodes each line into a new T, by the rules and struct tags of

@@ -20,9 +20,13 @@ func (*duckdb) name() string { return duckdbName }
 func (*duckdb) stop() error  { return nil }
 
 func (d *duckdb) start(ctx context.Context) error {
-	prefix, err := rig.Output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "duckdb-cli=1.5.1"))
-	d.program = filepath.Join(prefix, "bin", "duckdb")
-	return err
+	// The program itself: the package's launcher would add Python's start to every run.
+	program, err := fromPyPI(ctx, "duckdb-cli==2.0.1", "duckdb_cli/duckdb")
+	if err != nil {
+		return err
+	}
+	d.program = program
+	return os.Chmod(program, 0o755)
 }
 
 func (d *duckdb) run(ctx context.Context, w workload, in, out string) error {

@@ -3,7 +3,7 @@
 //
 //	go run ./scripts/bench [--only wordcount,tiny] [--peers duckdb,spark] [--runs 3]
 //
-// It installs the peers, for which it needs a JDK, Maven, and micromamba or conda.
+// It installs the peers, for which it needs a JDK, Maven, Python, and micromamba or conda.
 // With --peers "", and without "wide", it needs only Go and Python.
 package main
 

@@ -5,13 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
-
-	"github.com/bobbin/bobbin/scripts/internal/rig"
 )
 
 const sparkName = "spark"
@@ -28,18 +23,7 @@ func (*spark) name() string  { return sparkName }
 func (s *spark) stop() error { return s.jvm.stop() }
 
 func (s *spark) start(ctx context.Context) error {
-	prefix, err := rig.Output(exec.CommandContext(ctx, "scripts/lib/conda.sh", "pyspark=4.1.2", "--no-deps"))
-	if err != nil {
-		return err
-	}
-	var jars string
-	err = filepath.WalkDir(prefix, func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, "/pyspark/jars") {
-			jars = path
-			return filepath.SkipAll
-		}
-		return err
-	})
+	jars, err := fromPyPI(ctx, "pyspark==4.3.0", "pyspark/jars")
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 	"github.com/anishathalye/porcupine"
 
 	"github.com/bobbin/bobbin/api"
@@ -57,7 +58,7 @@ func newHistory(c *cluster) (*history, error) {
 	transport.ForceAttemptHTTP2 = true
 	h := &history{cluster: c, began: time.Now()}
 	for _, url := range config.Managers {
-		h.services = append(h.services, pbconnect.NewClientServiceClient(transport, url))
+		h.services = append(h.services, pbconnect.NewClientServiceClient(connect.NewClient(connecthttp.NewTransport(transport, url))))
 	}
 	return h, err
 }
@@ -90,6 +91,7 @@ func (h *history) submitted(app string, began time.Time) {
 func (h *history) try(service pbconnect.ClientServiceClient, c call) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
+	ctx, _ = connect.NewClientContext(ctx)
 	var response interface{ GetApplication() *pb.Application }
 	var err error
 	began := time.Now()
@@ -111,13 +113,19 @@ func (h *history) try(service pbconnect.ClientServiceClient, c call) bool {
 		answer = absent
 	case code == connect.CodeFailedPrecondition && c.verb == kill:
 		answer = tooLate
-	case code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded && connect.IsWireError(err):
+	case code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded && wasRefused(ctx):
 		h.failf("%s %s was refused: %v", c.verb, c.app, err)
 		h.record(c, unknown, began)
 		return true
 	}
 	h.record(c, answer, began)
 	return answer != unknown
+}
+
+// wasRefused tells a manager's refusal of the call made with ctx from a broken connection.
+func wasRefused(ctx context.Context) bool {
+	call, made := connecthttp.ClientInfoForContext(ctx)
+	return made && call.ResponseStatus() >= http.StatusBadRequest
 }
 
 // insist repeats a call, at any manager, until it is answered.

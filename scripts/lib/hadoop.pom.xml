@@ -8,7 +8,9 @@
   <packaging>pom</packaging>
 
   <properties>
-    <hadoop.version>3.4.2</hadoop.version>
+    <hadoop.version>3.5.0</hadoop.version>
+    <!-- Streaming and the example jobs, in the version that Bobbin follows. -->
+    <tools.version>3.4.2</tools.version>
   </properties>
 
   <dependencies>
@@ -21,11 +23,17 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-streaming</artifactId>
-      <version>${hadoop.version}</version>
+      <version>${tools.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-mapreduce-examples</artifactId>
+      <version>${tools.version}</version>
+    </dependency>
+    <!-- The example jobs would otherwise bring their own, older one. -->
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs-client</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
     <!-- Hadoop needs these at run time, but does not declare them so. -->
@@ -37,7 +45,7 @@
     <dependency>
       <groupId>org.xerial.snappy</groupId>
       <artifactId>snappy-java</artifactId>
-      <version>1.1.10.4</version>
+      <version>1.1.10.13</version>
     </dependency>
     <dependency>
       <groupId>junit</groupId>

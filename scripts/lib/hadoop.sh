@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Prints the class path of a real Hadoop, and fetches its jars first if need be.
-# Needs a JDK (17 is tested) and Maven.
+# Needs JDK 25 and Maven 3.10.
 #
 #   classpath=$(scripts/lib/hadoop.sh)
 set -euo pipefail
@@ -16,14 +16,14 @@ flock 9
 if [[ ! -d $jars ]]; then
 	for tool in java javac mvn; do
 		if ! command -v "$tool" >/dev/null; then
-			echo "$0: $tool is missing; on Debian: apt-get install default-jdk-headless maven" >&2
+			echo "$0: $tool is missing; install JDK 25 and Maven 3.10" >&2
 			exit 1
 		fi
 	done
 	echo "Fetching Hadoop's jars into $jars" >&2
 	rm -rf "$jars.partial"
 	MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --quiet --file "$pom" \
-		org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+		org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies \
 		-DoutputDirectory="$jars.partial" -Dmdep.prependGroupId=true >&2
 	mv "$jars.partial" "$jars"
 fi

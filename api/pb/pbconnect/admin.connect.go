@@ -5,60 +5,127 @@
 package pbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	pb "github.com/bobbin/bobbin/api/pb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// AdminServiceName is the fully-qualified name of the AdminService service.
 	AdminServiceName = "bobbin.v1.AdminService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// AdminServiceDrainNodeProcedure is the fully-qualified name of the AdminService's DrainNode RPC.
+	// AdminServiceDrainNodeProcedure is the procedure name of the AdminService's DrainNode RPC.
 	AdminServiceDrainNodeProcedure = "/bobbin.v1.AdminService/DrainNode"
-	// AdminServiceUndrainNodeProcedure is the fully-qualified name of the AdminService's UndrainNode
-	// RPC.
+	// AdminServiceUndrainNodeProcedure is the procedure name of the AdminService's UndrainNode RPC.
 	AdminServiceUndrainNodeProcedure = "/bobbin.v1.AdminService/UndrainNode"
-	// AdminServiceRemoveNodeProcedure is the fully-qualified name of the AdminService's RemoveNode RPC.
+	// AdminServiceRemoveNodeProcedure is the procedure name of the AdminService's RemoveNode RPC.
 	AdminServiceRemoveNodeProcedure = "/bobbin.v1.AdminService/RemoveNode"
-	// AdminServiceResizeNodeProcedure is the fully-qualified name of the AdminService's ResizeNode RPC.
+	// AdminServiceResizeNodeProcedure is the procedure name of the AdminService's ResizeNode RPC.
 	AdminServiceResizeNodeProcedure = "/bobbin.v1.AdminService/ResizeNode"
-	// AdminServiceApplyQueuesProcedure is the fully-qualified name of the AdminService's ApplyQueues
-	// RPC.
+	// AdminServiceApplyQueuesProcedure is the procedure name of the AdminService's ApplyQueues RPC.
 	AdminServiceApplyQueuesProcedure = "/bobbin.v1.AdminService/ApplyQueues"
-	// AdminServiceAddManagerProcedure is the fully-qualified name of the AdminService's AddManager RPC.
+	// AdminServiceAddManagerProcedure is the procedure name of the AdminService's AddManager RPC.
 	AdminServiceAddManagerProcedure = "/bobbin.v1.AdminService/AddManager"
-	// AdminServiceRemoveManagerProcedure is the fully-qualified name of the AdminService's
-	// RemoveManager RPC.
+	// AdminServiceRemoveManagerProcedure is the procedure name of the AdminService's RemoveManager RPC.
 	AdminServiceRemoveManagerProcedure = "/bobbin.v1.AdminService/RemoveManager"
-	// AdminServiceRestoreProcedure is the fully-qualified name of the AdminService's Restore RPC.
+	// AdminServiceRestoreProcedure is the procedure name of the AdminService's Restore RPC.
 	AdminServiceRestoreProcedure = "/bobbin.v1.AdminService/Restore"
-	// AdminServiceIssueTokenProcedure is the fully-qualified name of the AdminService's IssueToken RPC.
+	// AdminServiceIssueTokenProcedure is the procedure name of the AdminService's IssueToken RPC.
 	AdminServiceIssueTokenProcedure = "/bobbin.v1.AdminService/IssueToken"
-	// AdminServiceRevokeTokenProcedure is the fully-qualified name of the AdminService's RevokeToken
-	// RPC.
+	// AdminServiceRevokeTokenProcedure is the procedure name of the AdminService's RevokeToken RPC.
 	AdminServiceRevokeTokenProcedure = "/bobbin.v1.AdminService/RevokeToken"
-	// AdminServiceListTokensProcedure is the fully-qualified name of the AdminService's ListTokens RPC.
+	// AdminServiceListTokensProcedure is the procedure name of the AdminService's ListTokens RPC.
 	AdminServiceListTokensProcedure = "/bobbin.v1.AdminService/ListTokens"
+)
+
+var (
+	adminServiceDrainNodeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("DrainNode"),
+			Procedure:  AdminServiceDrainNodeProcedure,
+		}
+	})
+	adminServiceUndrainNodeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("UndrainNode"),
+			Procedure:  AdminServiceUndrainNodeProcedure,
+		}
+	})
+	adminServiceRemoveNodeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RemoveNode"),
+			Procedure:  AdminServiceRemoveNodeProcedure,
+		}
+	})
+	adminServiceResizeNodeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ResizeNode"),
+			Procedure:  AdminServiceResizeNodeProcedure,
+		}
+	})
+	adminServiceApplyQueuesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ApplyQueues"),
+			Procedure:  AdminServiceApplyQueuesProcedure,
+		}
+	})
+	adminServiceAddManagerSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("AddManager"),
+			Procedure:  AdminServiceAddManagerProcedure,
+		}
+	})
+	adminServiceRemoveManagerSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RemoveManager"),
+			Procedure:  AdminServiceRemoveManagerProcedure,
+		}
+	})
+	adminServiceRestoreSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("Restore"),
+			Procedure:  AdminServiceRestoreProcedure,
+		}
+	})
+	adminServiceIssueTokenSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("IssueToken"),
+			Procedure:  AdminServiceIssueTokenProcedure,
+		}
+	})
+	adminServiceRevokeTokenSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RevokeToken"),
+			Procedure:  AdminServiceRevokeTokenProcedure,
+		}
+	})
+	adminServiceListTokensSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListTokens"),
+			Procedure:  AdminServiceListTokensProcedure,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the bobbin.v1.AdminService service.
@@ -76,198 +143,10 @@ type AdminServiceClient interface {
 	ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error)
 }
 
-// NewAdminServiceClient constructs a client for the bobbin.v1.AdminService service. By default, it
-// uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and sends
-// uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC() or
-// connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) AdminServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	adminServiceMethods := pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods()
-	return &adminServiceClient{
-		drainNode: connect.NewClient[pb.DrainNodeRequest, pb.DrainNodeResponse](
-			httpClient,
-			baseURL+AdminServiceDrainNodeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("DrainNode")),
-			connect.WithClientOptions(opts...),
-		),
-		undrainNode: connect.NewClient[pb.UndrainNodeRequest, pb.UndrainNodeResponse](
-			httpClient,
-			baseURL+AdminServiceUndrainNodeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("UndrainNode")),
-			connect.WithClientOptions(opts...),
-		),
-		removeNode: connect.NewClient[pb.RemoveNodeRequest, pb.RemoveNodeResponse](
-			httpClient,
-			baseURL+AdminServiceRemoveNodeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
-			connect.WithClientOptions(opts...),
-		),
-		resizeNode: connect.NewClient[pb.ResizeNodeRequest, pb.ResizeNodeResponse](
-			httpClient,
-			baseURL+AdminServiceResizeNodeProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ResizeNode")),
-			connect.WithClientOptions(opts...),
-		),
-		applyQueues: connect.NewClient[pb.ApplyQueuesRequest, pb.ApplyQueuesResponse](
-			httpClient,
-			baseURL+AdminServiceApplyQueuesProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ApplyQueues")),
-			connect.WithClientOptions(opts...),
-		),
-		addManager: connect.NewClient[pb.AddManagerRequest, pb.AddManagerResponse](
-			httpClient,
-			baseURL+AdminServiceAddManagerProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("AddManager")),
-			connect.WithClientOptions(opts...),
-		),
-		removeManager: connect.NewClient[pb.RemoveManagerRequest, pb.RemoveManagerResponse](
-			httpClient,
-			baseURL+AdminServiceRemoveManagerProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RemoveManager")),
-			connect.WithClientOptions(opts...),
-		),
-		restore: connect.NewClient[pb.RestoreRequest, pb.RestoreResponse](
-			httpClient,
-			baseURL+AdminServiceRestoreProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("Restore")),
-			connect.WithClientOptions(opts...),
-		),
-		issueToken: connect.NewClient[pb.IssueTokenRequest, pb.IssueTokenResponse](
-			httpClient,
-			baseURL+AdminServiceIssueTokenProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("IssueToken")),
-			connect.WithClientOptions(opts...),
-		),
-		revokeToken: connect.NewClient[pb.RevokeTokenRequest, pb.RevokeTokenResponse](
-			httpClient,
-			baseURL+AdminServiceRevokeTokenProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
-			connect.WithClientOptions(opts...),
-		),
-		listTokens: connect.NewClient[pb.ListTokensRequest, pb.ListTokensResponse](
-			httpClient,
-			baseURL+AdminServiceListTokensProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ListTokens")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// adminServiceClient implements AdminServiceClient.
-type adminServiceClient struct {
-	drainNode     *connect.Client[pb.DrainNodeRequest, pb.DrainNodeResponse]
-	undrainNode   *connect.Client[pb.UndrainNodeRequest, pb.UndrainNodeResponse]
-	removeNode    *connect.Client[pb.RemoveNodeRequest, pb.RemoveNodeResponse]
-	resizeNode    *connect.Client[pb.ResizeNodeRequest, pb.ResizeNodeResponse]
-	applyQueues   *connect.Client[pb.ApplyQueuesRequest, pb.ApplyQueuesResponse]
-	addManager    *connect.Client[pb.AddManagerRequest, pb.AddManagerResponse]
-	removeManager *connect.Client[pb.RemoveManagerRequest, pb.RemoveManagerResponse]
-	restore       *connect.Client[pb.RestoreRequest, pb.RestoreResponse]
-	issueToken    *connect.Client[pb.IssueTokenRequest, pb.IssueTokenResponse]
-	revokeToken   *connect.Client[pb.RevokeTokenRequest, pb.RevokeTokenResponse]
-	listTokens    *connect.Client[pb.ListTokensRequest, pb.ListTokensResponse]
-}
-
-// DrainNode calls bobbin.v1.AdminService.DrainNode.
-func (c *adminServiceClient) DrainNode(ctx context.Context, req *pb.DrainNodeRequest) (*pb.DrainNodeResponse, error) {
-	response, err := c.drainNode.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// UndrainNode calls bobbin.v1.AdminService.UndrainNode.
-func (c *adminServiceClient) UndrainNode(ctx context.Context, req *pb.UndrainNodeRequest) (*pb.UndrainNodeResponse, error) {
-	response, err := c.undrainNode.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RemoveNode calls bobbin.v1.AdminService.RemoveNode.
-func (c *adminServiceClient) RemoveNode(ctx context.Context, req *pb.RemoveNodeRequest) (*pb.RemoveNodeResponse, error) {
-	response, err := c.removeNode.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ResizeNode calls bobbin.v1.AdminService.ResizeNode.
-func (c *adminServiceClient) ResizeNode(ctx context.Context, req *pb.ResizeNodeRequest) (*pb.ResizeNodeResponse, error) {
-	response, err := c.resizeNode.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ApplyQueues calls bobbin.v1.AdminService.ApplyQueues.
-func (c *adminServiceClient) ApplyQueues(ctx context.Context, req *pb.ApplyQueuesRequest) (*pb.ApplyQueuesResponse, error) {
-	response, err := c.applyQueues.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// AddManager calls bobbin.v1.AdminService.AddManager.
-func (c *adminServiceClient) AddManager(ctx context.Context, req *pb.AddManagerRequest) (*pb.AddManagerResponse, error) {
-	response, err := c.addManager.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RemoveManager calls bobbin.v1.AdminService.RemoveManager.
-func (c *adminServiceClient) RemoveManager(ctx context.Context, req *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error) {
-	response, err := c.removeManager.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Restore calls bobbin.v1.AdminService.Restore.
-func (c *adminServiceClient) Restore(ctx context.Context, req *pb.RestoreRequest) (*pb.RestoreResponse, error) {
-	response, err := c.restore.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// IssueToken calls bobbin.v1.AdminService.IssueToken.
-func (c *adminServiceClient) IssueToken(ctx context.Context, req *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
-	response, err := c.issueToken.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RevokeToken calls bobbin.v1.AdminService.RevokeToken.
-func (c *adminServiceClient) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	response, err := c.revokeToken.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListTokens calls bobbin.v1.AdminService.ListTokens.
-func (c *adminServiceClient) ListTokens(ctx context.Context, req *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
-	response, err := c.listTokens.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewAdminServiceClient constructs a client for the bobbin.v1.AdminService service. Multiple
+// service clients may share a single connect.Client.
+func NewAdminServiceClient(client *connect.Client) AdminServiceClient {
+	return &adminServiceClient{client: client}
 }
 
 // AdminServiceHandler is an implementation of the bobbin.v1.AdminService service.
@@ -285,152 +164,293 @@ type AdminServiceHandler interface {
 	ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error)
 }
 
-// NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	adminServiceMethods := pb.File_bobbin_v1_admin_proto.Services().ByName("AdminService").Methods()
-	adminServiceDrainNodeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceDrainNodeProcedure,
-		svc.DrainNode,
-		connect.WithSchema(adminServiceMethods.ByName("DrainNode")),
-		connect.WithHandlerOptions(opts...),
+// RegisterAdminServiceHandler registers svc as the bobbin.v1.AdminService implementation on server.
+func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler) {
+	adapter := adminServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: adminServiceDrainNodeSpec(), Handler: adapter.drainNode},
+		connect.Method{Spec: adminServiceUndrainNodeSpec(), Handler: adapter.undrainNode},
+		connect.Method{Spec: adminServiceRemoveNodeSpec(), Handler: adapter.removeNode},
+		connect.Method{Spec: adminServiceResizeNodeSpec(), Handler: adapter.resizeNode},
+		connect.Method{Spec: adminServiceApplyQueuesSpec(), Handler: adapter.applyQueues},
+		connect.Method{Spec: adminServiceAddManagerSpec(), Handler: adapter.addManager},
+		connect.Method{Spec: adminServiceRemoveManagerSpec(), Handler: adapter.removeManager},
+		connect.Method{Spec: adminServiceRestoreSpec(), Handler: adapter.restore},
+		connect.Method{Spec: adminServiceIssueTokenSpec(), Handler: adapter.issueToken},
+		connect.Method{Spec: adminServiceRevokeTokenSpec(), Handler: adapter.revokeToken},
+		connect.Method{Spec: adminServiceListTokensSpec(), Handler: adapter.listTokens},
 	)
-	adminServiceUndrainNodeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceUndrainNodeProcedure,
-		svc.UndrainNode,
-		connect.WithSchema(adminServiceMethods.ByName("UndrainNode")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRemoveNodeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRemoveNodeProcedure,
-		svc.RemoveNode,
-		connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceResizeNodeHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceResizeNodeProcedure,
-		svc.ResizeNode,
-		connect.WithSchema(adminServiceMethods.ByName("ResizeNode")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceApplyQueuesHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceApplyQueuesProcedure,
-		svc.ApplyQueues,
-		connect.WithSchema(adminServiceMethods.ByName("ApplyQueues")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceAddManagerHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceAddManagerProcedure,
-		svc.AddManager,
-		connect.WithSchema(adminServiceMethods.ByName("AddManager")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRemoveManagerHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRemoveManagerProcedure,
-		svc.RemoveManager,
-		connect.WithSchema(adminServiceMethods.ByName("RemoveManager")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRestoreHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRestoreProcedure,
-		svc.Restore,
-		connect.WithSchema(adminServiceMethods.ByName("Restore")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceIssueTokenHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceIssueTokenProcedure,
-		svc.IssueToken,
-		connect.WithSchema(adminServiceMethods.ByName("IssueToken")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRevokeTokenHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRevokeTokenProcedure,
-		svc.RevokeToken,
-		connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceListTokensHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceListTokensProcedure,
-		svc.ListTokens,
-		connect.WithSchema(adminServiceMethods.ByName("ListTokens")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/bobbin.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case AdminServiceDrainNodeProcedure:
-			adminServiceDrainNodeHandler.ServeHTTP(w, r)
-		case AdminServiceUndrainNodeProcedure:
-			adminServiceUndrainNodeHandler.ServeHTTP(w, r)
-		case AdminServiceRemoveNodeProcedure:
-			adminServiceRemoveNodeHandler.ServeHTTP(w, r)
-		case AdminServiceResizeNodeProcedure:
-			adminServiceResizeNodeHandler.ServeHTTP(w, r)
-		case AdminServiceApplyQueuesProcedure:
-			adminServiceApplyQueuesHandler.ServeHTTP(w, r)
-		case AdminServiceAddManagerProcedure:
-			adminServiceAddManagerHandler.ServeHTTP(w, r)
-		case AdminServiceRemoveManagerProcedure:
-			adminServiceRemoveManagerHandler.ServeHTTP(w, r)
-		case AdminServiceRestoreProcedure:
-			adminServiceRestoreHandler.ServeHTTP(w, r)
-		case AdminServiceIssueTokenProcedure:
-			adminServiceIssueTokenHandler.ServeHTTP(w, r)
-		case AdminServiceRevokeTokenProcedure:
-			adminServiceRevokeTokenHandler.ServeHTTP(w, r)
-		case AdminServiceListTokensProcedure:
-			adminServiceListTokensHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedAdminServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedAdminServiceHandler struct{}
 
 func (UnimplementedAdminServiceHandler) DrainNode(context.Context, *pb.DrainNodeRequest) (*pb.DrainNodeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.DrainNode is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.DrainNode is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) UndrainNode(context.Context, *pb.UndrainNodeRequest) (*pb.UndrainNodeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.UndrainNode is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.UndrainNode is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RemoveNode(context.Context, *pb.RemoveNodeRequest) (*pb.RemoveNodeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.RemoveNode is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.RemoveNode is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ResizeNode(context.Context, *pb.ResizeNodeRequest) (*pb.ResizeNodeResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.ResizeNode is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.ResizeNode is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ApplyQueues(context.Context, *pb.ApplyQueuesRequest) (*pb.ApplyQueuesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.ApplyQueues is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.ApplyQueues is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) AddManager(context.Context, *pb.AddManagerRequest) (*pb.AddManagerResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.AddManager is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.AddManager is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RemoveManager(context.Context, *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.RemoveManager is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.RemoveManager is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) Restore(context.Context, *pb.RestoreRequest) (*pb.RestoreResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.Restore is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.Restore is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) IssueToken(context.Context, *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.IssueToken is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.IssueToken is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RevokeToken(context.Context, *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.RevokeToken is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.RevokeToken is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.AdminService.ListTokens is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.AdminService.ListTokens is not implemented")
+}
+
+type adminServiceClient struct {
+	client *connect.Client
+}
+
+func (c *adminServiceClient) DrainNode(ctx context.Context, req *pb.DrainNodeRequest) (*pb.DrainNodeResponse, error) {
+	var res pb.DrainNodeResponse
+	if err := c.client.CallUnary(ctx, adminServiceDrainNodeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) UndrainNode(ctx context.Context, req *pb.UndrainNodeRequest) (*pb.UndrainNodeResponse, error) {
+	var res pb.UndrainNodeResponse
+	if err := c.client.CallUnary(ctx, adminServiceUndrainNodeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RemoveNode(ctx context.Context, req *pb.RemoveNodeRequest) (*pb.RemoveNodeResponse, error) {
+	var res pb.RemoveNodeResponse
+	if err := c.client.CallUnary(ctx, adminServiceRemoveNodeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ResizeNode(ctx context.Context, req *pb.ResizeNodeRequest) (*pb.ResizeNodeResponse, error) {
+	var res pb.ResizeNodeResponse
+	if err := c.client.CallUnary(ctx, adminServiceResizeNodeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ApplyQueues(ctx context.Context, req *pb.ApplyQueuesRequest) (*pb.ApplyQueuesResponse, error) {
+	var res pb.ApplyQueuesResponse
+	if err := c.client.CallUnary(ctx, adminServiceApplyQueuesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) AddManager(ctx context.Context, req *pb.AddManagerRequest) (*pb.AddManagerResponse, error) {
+	var res pb.AddManagerResponse
+	if err := c.client.CallUnary(ctx, adminServiceAddManagerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RemoveManager(ctx context.Context, req *pb.RemoveManagerRequest) (*pb.RemoveManagerResponse, error) {
+	var res pb.RemoveManagerResponse
+	if err := c.client.CallUnary(ctx, adminServiceRemoveManagerSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Restore(ctx context.Context, req *pb.RestoreRequest) (*pb.RestoreResponse, error) {
+	var res pb.RestoreResponse
+	if err := c.client.CallUnary(ctx, adminServiceRestoreSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) IssueToken(ctx context.Context, req *pb.IssueTokenRequest) (*pb.IssueTokenResponse, error) {
+	var res pb.IssueTokenResponse
+	if err := c.client.CallUnary(ctx, adminServiceIssueTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	var res pb.RevokeTokenResponse
+	if err := c.client.CallUnary(ctx, adminServiceRevokeTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListTokens(ctx context.Context, req *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
+	var res pb.ListTokensResponse
+	if err := c.client.CallUnary(ctx, adminServiceListTokensSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type adminServiceHandler struct{ svc AdminServiceHandler }
+
+func (h adminServiceHandler) drainNode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.DrainNodeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DrainNode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) undrainNode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.UndrainNodeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.UndrainNode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) removeNode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RemoveNodeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RemoveNode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) resizeNode(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ResizeNodeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResizeNode(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) applyQueues(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ApplyQueuesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ApplyQueues(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) addManager(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.AddManagerRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.AddManager(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) removeManager(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RemoveManagerRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RemoveManager(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) restore(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RestoreRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Restore(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) issueToken(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.IssueTokenRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.IssueToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) revokeToken(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RevokeTokenRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RevokeToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listTokens(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListTokensRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListTokens(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,67 +5,141 @@
 package pbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	pb "github.com/bobbin/bobbin/api/pb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// ClientServiceName is the fully-qualified name of the ClientService service.
 	ClientServiceName = "bobbin.v1.ClientService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// ClientServiceNewApplicationProcedure is the fully-qualified name of the ClientService's
-	// NewApplication RPC.
+	// ClientServiceNewApplicationProcedure is the procedure name of the ClientService's NewApplication
+	// RPC.
 	ClientServiceNewApplicationProcedure = "/bobbin.v1.ClientService/NewApplication"
-	// ClientServiceSubmitApplicationProcedure is the fully-qualified name of the ClientService's
+	// ClientServiceSubmitApplicationProcedure is the procedure name of the ClientService's
 	// SubmitApplication RPC.
 	ClientServiceSubmitApplicationProcedure = "/bobbin.v1.ClientService/SubmitApplication"
-	// ClientServiceGetApplicationProcedure is the fully-qualified name of the ClientService's
-	// GetApplication RPC.
+	// ClientServiceGetApplicationProcedure is the procedure name of the ClientService's GetApplication
+	// RPC.
 	ClientServiceGetApplicationProcedure = "/bobbin.v1.ClientService/GetApplication"
-	// ClientServiceListApplicationsProcedure is the fully-qualified name of the ClientService's
+	// ClientServiceListApplicationsProcedure is the procedure name of the ClientService's
 	// ListApplications RPC.
 	ClientServiceListApplicationsProcedure = "/bobbin.v1.ClientService/ListApplications"
-	// ClientServiceKillApplicationProcedure is the fully-qualified name of the ClientService's
+	// ClientServiceKillApplicationProcedure is the procedure name of the ClientService's
 	// KillApplication RPC.
 	ClientServiceKillApplicationProcedure = "/bobbin.v1.ClientService/KillApplication"
-	// ClientServiceListLogsProcedure is the fully-qualified name of the ClientService's ListLogs RPC.
+	// ClientServiceListLogsProcedure is the procedure name of the ClientService's ListLogs RPC.
 	ClientServiceListLogsProcedure = "/bobbin.v1.ClientService/ListLogs"
-	// ClientServiceReadLogProcedure is the fully-qualified name of the ClientService's ReadLog RPC.
+	// ClientServiceReadLogProcedure is the procedure name of the ClientService's ReadLog RPC.
 	ClientServiceReadLogProcedure = "/bobbin.v1.ClientService/ReadLog"
-	// ClientServiceGetClusterProcedure is the fully-qualified name of the ClientService's GetCluster
-	// RPC.
+	// ClientServiceGetClusterProcedure is the procedure name of the ClientService's GetCluster RPC.
 	ClientServiceGetClusterProcedure = "/bobbin.v1.ClientService/GetCluster"
-	// ClientServiceListNodesProcedure is the fully-qualified name of the ClientService's ListNodes RPC.
+	// ClientServiceListNodesProcedure is the procedure name of the ClientService's ListNodes RPC.
 	ClientServiceListNodesProcedure = "/bobbin.v1.ClientService/ListNodes"
-	// ClientServiceListQueuesProcedure is the fully-qualified name of the ClientService's ListQueues
-	// RPC.
+	// ClientServiceListQueuesProcedure is the procedure name of the ClientService's ListQueues RPC.
 	ClientServiceListQueuesProcedure = "/bobbin.v1.ClientService/ListQueues"
-	// ClientServiceListManagersProcedure is the fully-qualified name of the ClientService's
-	// ListManagers RPC.
+	// ClientServiceListManagersProcedure is the procedure name of the ClientService's ListManagers RPC.
 	ClientServiceListManagersProcedure = "/bobbin.v1.ClientService/ListManagers"
-	// ClientServiceNewSessionProcedure is the fully-qualified name of the ClientService's NewSession
-	// RPC.
+	// ClientServiceNewSessionProcedure is the procedure name of the ClientService's NewSession RPC.
 	ClientServiceNewSessionProcedure = "/bobbin.v1.ClientService/NewSession"
+)
+
+var (
+	clientServiceNewApplicationSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("NewApplication"),
+			Procedure:  ClientServiceNewApplicationProcedure,
+		}
+	})
+	clientServiceSubmitApplicationSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("SubmitApplication"),
+			Procedure:  ClientServiceSubmitApplicationProcedure,
+		}
+	})
+	clientServiceGetApplicationSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("GetApplication"),
+			Procedure:  ClientServiceGetApplicationProcedure,
+		}
+	})
+	clientServiceListApplicationsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ListApplications"),
+			Procedure:  ClientServiceListApplicationsProcedure,
+		}
+	})
+	clientServiceKillApplicationSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("KillApplication"),
+			Procedure:  ClientServiceKillApplicationProcedure,
+		}
+	})
+	clientServiceListLogsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ListLogs"),
+			Procedure:  ClientServiceListLogsProcedure,
+		}
+	})
+	clientServiceReadLogSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ReadLog"),
+			Procedure:  ClientServiceReadLogProcedure,
+		}
+	})
+	clientServiceGetClusterSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("GetCluster"),
+			Procedure:  ClientServiceGetClusterProcedure,
+		}
+	})
+	clientServiceListNodesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ListNodes"),
+			Procedure:  ClientServiceListNodesProcedure,
+		}
+	})
+	clientServiceListQueuesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ListQueues"),
+			Procedure:  ClientServiceListQueuesProcedure,
+		}
+	})
+	clientServiceListManagersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("ListManagers"),
+			Procedure:  ClientServiceListManagersProcedure,
+		}
+	})
+	clientServiceNewSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods().ByName("NewSession"),
+			Procedure:  ClientServiceNewSessionProcedure,
+		}
+	})
 )
 
 // ClientServiceClient is a client for the bobbin.v1.ClientService service.
@@ -86,214 +160,10 @@ type ClientServiceClient interface {
 	NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error)
 }
 
-// NewClientServiceClient constructs a client for the bobbin.v1.ClientService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewClientServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) ClientServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	clientServiceMethods := pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods()
-	return &clientServiceClient{
-		newApplication: connect.NewClient[pb.NewApplicationRequest, pb.NewApplicationResponse](
-			httpClient,
-			baseURL+ClientServiceNewApplicationProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("NewApplication")),
-			connect.WithClientOptions(opts...),
-		),
-		submitApplication: connect.NewClient[pb.SubmitApplicationRequest, pb.SubmitApplicationResponse](
-			httpClient,
-			baseURL+ClientServiceSubmitApplicationProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("SubmitApplication")),
-			connect.WithClientOptions(opts...),
-		),
-		getApplication: connect.NewClient[pb.GetApplicationRequest, pb.GetApplicationResponse](
-			httpClient,
-			baseURL+ClientServiceGetApplicationProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("GetApplication")),
-			connect.WithClientOptions(opts...),
-		),
-		listApplications: connect.NewClient[pb.ListApplicationsRequest, pb.ListApplicationsResponse](
-			httpClient,
-			baseURL+ClientServiceListApplicationsProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ListApplications")),
-			connect.WithClientOptions(opts...),
-		),
-		killApplication: connect.NewClient[pb.KillApplicationRequest, pb.KillApplicationResponse](
-			httpClient,
-			baseURL+ClientServiceKillApplicationProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("KillApplication")),
-			connect.WithClientOptions(opts...),
-		),
-		listLogs: connect.NewClient[pb.ListLogsRequest, pb.ListLogsResponse](
-			httpClient,
-			baseURL+ClientServiceListLogsProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ListLogs")),
-			connect.WithClientOptions(opts...),
-		),
-		readLog: connect.NewClient[pb.ReadLogRequest, pb.ReadLogResponse](
-			httpClient,
-			baseURL+ClientServiceReadLogProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ReadLog")),
-			connect.WithClientOptions(opts...),
-		),
-		getCluster: connect.NewClient[pb.GetClusterRequest, pb.GetClusterResponse](
-			httpClient,
-			baseURL+ClientServiceGetClusterProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("GetCluster")),
-			connect.WithClientOptions(opts...),
-		),
-		listNodes: connect.NewClient[pb.ListNodesRequest, pb.ListNodesResponse](
-			httpClient,
-			baseURL+ClientServiceListNodesProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ListNodes")),
-			connect.WithClientOptions(opts...),
-		),
-		listQueues: connect.NewClient[pb.ListQueuesRequest, pb.ListQueuesResponse](
-			httpClient,
-			baseURL+ClientServiceListQueuesProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ListQueues")),
-			connect.WithClientOptions(opts...),
-		),
-		listManagers: connect.NewClient[pb.ListManagersRequest, pb.ListManagersResponse](
-			httpClient,
-			baseURL+ClientServiceListManagersProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("ListManagers")),
-			connect.WithClientOptions(opts...),
-		),
-		newSession: connect.NewClient[pb.NewSessionRequest, pb.NewSessionResponse](
-			httpClient,
-			baseURL+ClientServiceNewSessionProcedure,
-			connect.WithSchema(clientServiceMethods.ByName("NewSession")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// clientServiceClient implements ClientServiceClient.
-type clientServiceClient struct {
-	newApplication    *connect.Client[pb.NewApplicationRequest, pb.NewApplicationResponse]
-	submitApplication *connect.Client[pb.SubmitApplicationRequest, pb.SubmitApplicationResponse]
-	getApplication    *connect.Client[pb.GetApplicationRequest, pb.GetApplicationResponse]
-	listApplications  *connect.Client[pb.ListApplicationsRequest, pb.ListApplicationsResponse]
-	killApplication   *connect.Client[pb.KillApplicationRequest, pb.KillApplicationResponse]
-	listLogs          *connect.Client[pb.ListLogsRequest, pb.ListLogsResponse]
-	readLog           *connect.Client[pb.ReadLogRequest, pb.ReadLogResponse]
-	getCluster        *connect.Client[pb.GetClusterRequest, pb.GetClusterResponse]
-	listNodes         *connect.Client[pb.ListNodesRequest, pb.ListNodesResponse]
-	listQueues        *connect.Client[pb.ListQueuesRequest, pb.ListQueuesResponse]
-	listManagers      *connect.Client[pb.ListManagersRequest, pb.ListManagersResponse]
-	newSession        *connect.Client[pb.NewSessionRequest, pb.NewSessionResponse]
-}
-
-// NewApplication calls bobbin.v1.ClientService.NewApplication.
-func (c *clientServiceClient) NewApplication(ctx context.Context, req *pb.NewApplicationRequest) (*pb.NewApplicationResponse, error) {
-	response, err := c.newApplication.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// SubmitApplication calls bobbin.v1.ClientService.SubmitApplication.
-func (c *clientServiceClient) SubmitApplication(ctx context.Context, req *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
-	response, err := c.submitApplication.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetApplication calls bobbin.v1.ClientService.GetApplication.
-func (c *clientServiceClient) GetApplication(ctx context.Context, req *pb.GetApplicationRequest) (*pb.GetApplicationResponse, error) {
-	response, err := c.getApplication.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListApplications calls bobbin.v1.ClientService.ListApplications.
-func (c *clientServiceClient) ListApplications(ctx context.Context, req *pb.ListApplicationsRequest) (*pb.ListApplicationsResponse, error) {
-	response, err := c.listApplications.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// KillApplication calls bobbin.v1.ClientService.KillApplication.
-func (c *clientServiceClient) KillApplication(ctx context.Context, req *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
-	response, err := c.killApplication.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListLogs calls bobbin.v1.ClientService.ListLogs.
-func (c *clientServiceClient) ListLogs(ctx context.Context, req *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
-	response, err := c.listLogs.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ReadLog calls bobbin.v1.ClientService.ReadLog.
-func (c *clientServiceClient) ReadLog(ctx context.Context, req *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
-	response, err := c.readLog.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetCluster calls bobbin.v1.ClientService.GetCluster.
-func (c *clientServiceClient) GetCluster(ctx context.Context, req *pb.GetClusterRequest) (*pb.GetClusterResponse, error) {
-	response, err := c.getCluster.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListNodes calls bobbin.v1.ClientService.ListNodes.
-func (c *clientServiceClient) ListNodes(ctx context.Context, req *pb.ListNodesRequest) (*pb.ListNodesResponse, error) {
-	response, err := c.listNodes.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListQueues calls bobbin.v1.ClientService.ListQueues.
-func (c *clientServiceClient) ListQueues(ctx context.Context, req *pb.ListQueuesRequest) (*pb.ListQueuesResponse, error) {
-	response, err := c.listQueues.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListManagers calls bobbin.v1.ClientService.ListManagers.
-func (c *clientServiceClient) ListManagers(ctx context.Context, req *pb.ListManagersRequest) (*pb.ListManagersResponse, error) {
-	response, err := c.listManagers.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// NewSession calls bobbin.v1.ClientService.NewSession.
-func (c *clientServiceClient) NewSession(ctx context.Context, req *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
-	response, err := c.newSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewClientServiceClient constructs a client for the bobbin.v1.ClientService service. Multiple
+// service clients may share a single connect.Client.
+func NewClientServiceClient(client *connect.Client) ClientServiceClient {
+	return &clientServiceClient{client: client}
 }
 
 // ClientServiceHandler is an implementation of the bobbin.v1.ClientService service.
@@ -314,164 +184,319 @@ type ClientServiceHandler interface {
 	NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error)
 }
 
-// NewClientServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewClientServiceHandler(svc ClientServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	clientServiceMethods := pb.File_bobbin_v1_client_proto.Services().ByName("ClientService").Methods()
-	clientServiceNewApplicationHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceNewApplicationProcedure,
-		svc.NewApplication,
-		connect.WithSchema(clientServiceMethods.ByName("NewApplication")),
-		connect.WithHandlerOptions(opts...),
+// RegisterClientServiceHandler registers svc as the bobbin.v1.ClientService implementation on
+// server.
+func RegisterClientServiceHandler(server *connect.Server, svc ClientServiceHandler) {
+	adapter := clientServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: clientServiceNewApplicationSpec(), Handler: adapter.newApplication},
+		connect.Method{Spec: clientServiceSubmitApplicationSpec(), Handler: adapter.submitApplication},
+		connect.Method{Spec: clientServiceGetApplicationSpec(), Handler: adapter.getApplication},
+		connect.Method{Spec: clientServiceListApplicationsSpec(), Handler: adapter.listApplications},
+		connect.Method{Spec: clientServiceKillApplicationSpec(), Handler: adapter.killApplication},
+		connect.Method{Spec: clientServiceListLogsSpec(), Handler: adapter.listLogs},
+		connect.Method{Spec: clientServiceReadLogSpec(), Handler: adapter.readLog},
+		connect.Method{Spec: clientServiceGetClusterSpec(), Handler: adapter.getCluster},
+		connect.Method{Spec: clientServiceListNodesSpec(), Handler: adapter.listNodes},
+		connect.Method{Spec: clientServiceListQueuesSpec(), Handler: adapter.listQueues},
+		connect.Method{Spec: clientServiceListManagersSpec(), Handler: adapter.listManagers},
+		connect.Method{Spec: clientServiceNewSessionSpec(), Handler: adapter.newSession},
 	)
-	clientServiceSubmitApplicationHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceSubmitApplicationProcedure,
-		svc.SubmitApplication,
-		connect.WithSchema(clientServiceMethods.ByName("SubmitApplication")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceGetApplicationHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceGetApplicationProcedure,
-		svc.GetApplication,
-		connect.WithSchema(clientServiceMethods.ByName("GetApplication")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceListApplicationsHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceListApplicationsProcedure,
-		svc.ListApplications,
-		connect.WithSchema(clientServiceMethods.ByName("ListApplications")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceKillApplicationHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceKillApplicationProcedure,
-		svc.KillApplication,
-		connect.WithSchema(clientServiceMethods.ByName("KillApplication")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceListLogsHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceListLogsProcedure,
-		svc.ListLogs,
-		connect.WithSchema(clientServiceMethods.ByName("ListLogs")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceReadLogHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceReadLogProcedure,
-		svc.ReadLog,
-		connect.WithSchema(clientServiceMethods.ByName("ReadLog")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceGetClusterHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceGetClusterProcedure,
-		svc.GetCluster,
-		connect.WithSchema(clientServiceMethods.ByName("GetCluster")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceListNodesHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceListNodesProcedure,
-		svc.ListNodes,
-		connect.WithSchema(clientServiceMethods.ByName("ListNodes")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceListQueuesHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceListQueuesProcedure,
-		svc.ListQueues,
-		connect.WithSchema(clientServiceMethods.ByName("ListQueues")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceListManagersHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceListManagersProcedure,
-		svc.ListManagers,
-		connect.WithSchema(clientServiceMethods.ByName("ListManagers")),
-		connect.WithHandlerOptions(opts...),
-	)
-	clientServiceNewSessionHandler := connect.NewUnaryHandlerSimple(
-		ClientServiceNewSessionProcedure,
-		svc.NewSession,
-		connect.WithSchema(clientServiceMethods.ByName("NewSession")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/bobbin.v1.ClientService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case ClientServiceNewApplicationProcedure:
-			clientServiceNewApplicationHandler.ServeHTTP(w, r)
-		case ClientServiceSubmitApplicationProcedure:
-			clientServiceSubmitApplicationHandler.ServeHTTP(w, r)
-		case ClientServiceGetApplicationProcedure:
-			clientServiceGetApplicationHandler.ServeHTTP(w, r)
-		case ClientServiceListApplicationsProcedure:
-			clientServiceListApplicationsHandler.ServeHTTP(w, r)
-		case ClientServiceKillApplicationProcedure:
-			clientServiceKillApplicationHandler.ServeHTTP(w, r)
-		case ClientServiceListLogsProcedure:
-			clientServiceListLogsHandler.ServeHTTP(w, r)
-		case ClientServiceReadLogProcedure:
-			clientServiceReadLogHandler.ServeHTTP(w, r)
-		case ClientServiceGetClusterProcedure:
-			clientServiceGetClusterHandler.ServeHTTP(w, r)
-		case ClientServiceListNodesProcedure:
-			clientServiceListNodesHandler.ServeHTTP(w, r)
-		case ClientServiceListQueuesProcedure:
-			clientServiceListQueuesHandler.ServeHTTP(w, r)
-		case ClientServiceListManagersProcedure:
-			clientServiceListManagersHandler.ServeHTTP(w, r)
-		case ClientServiceNewSessionProcedure:
-			clientServiceNewSessionHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedClientServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedClientServiceHandler struct{}
 
 func (UnimplementedClientServiceHandler) NewApplication(context.Context, *pb.NewApplicationRequest) (*pb.NewApplicationResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.NewApplication is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.NewApplication is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) SubmitApplication(context.Context, *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.SubmitApplication is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.SubmitApplication is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) GetApplication(context.Context, *pb.GetApplicationRequest) (*pb.GetApplicationResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.GetApplication is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.GetApplication is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ListApplications(context.Context, *pb.ListApplicationsRequest) (*pb.ListApplicationsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListApplications is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ListApplications is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) KillApplication(context.Context, *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.KillApplication is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.KillApplication is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ListLogs(context.Context, *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListLogs is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ListLogs is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ReadLog(context.Context, *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ReadLog is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ReadLog is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) GetCluster(context.Context, *pb.GetClusterRequest) (*pb.GetClusterResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.GetCluster is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.GetCluster is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ListNodes(context.Context, *pb.ListNodesRequest) (*pb.ListNodesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListNodes is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ListNodes is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ListQueues(context.Context, *pb.ListQueuesRequest) (*pb.ListQueuesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListQueues is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ListQueues is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) ListManagers(context.Context, *pb.ListManagersRequest) (*pb.ListManagersResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.ListManagers is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.ListManagers is not implemented")
 }
 
 func (UnimplementedClientServiceHandler) NewSession(context.Context, *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ClientService.NewSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ClientService.NewSession is not implemented")
+}
+
+type clientServiceClient struct {
+	client *connect.Client
+}
+
+func (c *clientServiceClient) NewApplication(ctx context.Context, req *pb.NewApplicationRequest) (*pb.NewApplicationResponse, error) {
+	var res pb.NewApplicationResponse
+	if err := c.client.CallUnary(ctx, clientServiceNewApplicationSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) SubmitApplication(ctx context.Context, req *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
+	var res pb.SubmitApplicationResponse
+	if err := c.client.CallUnary(ctx, clientServiceSubmitApplicationSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) GetApplication(ctx context.Context, req *pb.GetApplicationRequest) (*pb.GetApplicationResponse, error) {
+	var res pb.GetApplicationResponse
+	if err := c.client.CallUnary(ctx, clientServiceGetApplicationSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ListApplications(ctx context.Context, req *pb.ListApplicationsRequest) (*pb.ListApplicationsResponse, error) {
+	var res pb.ListApplicationsResponse
+	if err := c.client.CallUnary(ctx, clientServiceListApplicationsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) KillApplication(ctx context.Context, req *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
+	var res pb.KillApplicationResponse
+	if err := c.client.CallUnary(ctx, clientServiceKillApplicationSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ListLogs(ctx context.Context, req *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
+	var res pb.ListLogsResponse
+	if err := c.client.CallUnary(ctx, clientServiceListLogsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ReadLog(ctx context.Context, req *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
+	var res pb.ReadLogResponse
+	if err := c.client.CallUnary(ctx, clientServiceReadLogSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) GetCluster(ctx context.Context, req *pb.GetClusterRequest) (*pb.GetClusterResponse, error) {
+	var res pb.GetClusterResponse
+	if err := c.client.CallUnary(ctx, clientServiceGetClusterSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ListNodes(ctx context.Context, req *pb.ListNodesRequest) (*pb.ListNodesResponse, error) {
+	var res pb.ListNodesResponse
+	if err := c.client.CallUnary(ctx, clientServiceListNodesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ListQueues(ctx context.Context, req *pb.ListQueuesRequest) (*pb.ListQueuesResponse, error) {
+	var res pb.ListQueuesResponse
+	if err := c.client.CallUnary(ctx, clientServiceListQueuesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) ListManagers(ctx context.Context, req *pb.ListManagersRequest) (*pb.ListManagersResponse, error) {
+	var res pb.ListManagersResponse
+	if err := c.client.CallUnary(ctx, clientServiceListManagersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *clientServiceClient) NewSession(ctx context.Context, req *pb.NewSessionRequest) (*pb.NewSessionResponse, error) {
+	var res pb.NewSessionResponse
+	if err := c.client.CallUnary(ctx, clientServiceNewSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type clientServiceHandler struct{ svc ClientServiceHandler }
+
+func (h clientServiceHandler) newApplication(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.NewApplicationRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.NewApplication(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) submitApplication(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.SubmitApplicationRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SubmitApplication(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) getApplication(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.GetApplicationRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetApplication(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) listApplications(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListApplicationsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListApplications(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) killApplication(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.KillApplicationRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.KillApplication(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) listLogs(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListLogsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListLogs(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) readLog(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ReadLogRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReadLog(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) getCluster(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.GetClusterRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetCluster(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) listNodes(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListNodesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListNodes(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) listQueues(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListQueuesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListQueues(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) listManagers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListManagersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListManagers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h clientServiceHandler) newSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.NewSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.NewSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,52 +5,93 @@
 package pbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	pb "github.com/bobbin/bobbin/api/pb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// MasterServiceName is the fully-qualified name of the MasterService service.
 	MasterServiceName = "bobbin.v1.MasterService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// MasterServiceRegisterProcedure is the fully-qualified name of the MasterService's Register RPC.
+	// MasterServiceRegisterProcedure is the procedure name of the MasterService's Register RPC.
 	MasterServiceRegisterProcedure = "/bobbin.v1.MasterService/Register"
-	// MasterServiceUpdateAsksProcedure is the fully-qualified name of the MasterService's UpdateAsks
-	// RPC.
+	// MasterServiceUpdateAsksProcedure is the procedure name of the MasterService's UpdateAsks RPC.
 	MasterServiceUpdateAsksProcedure = "/bobbin.v1.MasterService/UpdateAsks"
-	// MasterServicePollProcedure is the fully-qualified name of the MasterService's Poll RPC.
+	// MasterServicePollProcedure is the procedure name of the MasterService's Poll RPC.
 	MasterServicePollProcedure = "/bobbin.v1.MasterService/Poll"
-	// MasterServiceSaveCheckpointProcedure is the fully-qualified name of the MasterService's
-	// SaveCheckpoint RPC.
-	MasterServiceSaveCheckpointProcedure = "/bobbin.v1.MasterService/SaveCheckpoint"
-	// MasterServiceBeginCommitProcedure is the fully-qualified name of the MasterService's BeginCommit
+	// MasterServiceSaveCheckpointProcedure is the procedure name of the MasterService's SaveCheckpoint
 	// RPC.
+	MasterServiceSaveCheckpointProcedure = "/bobbin.v1.MasterService/SaveCheckpoint"
+	// MasterServiceBeginCommitProcedure is the procedure name of the MasterService's BeginCommit RPC.
 	MasterServiceBeginCommitProcedure = "/bobbin.v1.MasterService/BeginCommit"
-	// MasterServicePublishReportProcedure is the fully-qualified name of the MasterService's
-	// PublishReport RPC.
+	// MasterServicePublishReportProcedure is the procedure name of the MasterService's PublishReport
+	// RPC.
 	MasterServicePublishReportProcedure = "/bobbin.v1.MasterService/PublishReport"
-	// MasterServiceFinishProcedure is the fully-qualified name of the MasterService's Finish RPC.
+	// MasterServiceFinishProcedure is the procedure name of the MasterService's Finish RPC.
 	MasterServiceFinishProcedure = "/bobbin.v1.MasterService/Finish"
+)
+
+var (
+	masterServiceRegisterSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("Register"),
+			Procedure:  MasterServiceRegisterProcedure,
+		}
+	})
+	masterServiceUpdateAsksSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("UpdateAsks"),
+			Procedure:  MasterServiceUpdateAsksProcedure,
+		}
+	})
+	masterServicePollSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("Poll"),
+			Procedure:  MasterServicePollProcedure,
+		}
+	})
+	masterServiceSaveCheckpointSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("SaveCheckpoint"),
+			Procedure:  MasterServiceSaveCheckpointProcedure,
+		}
+	})
+	masterServiceBeginCommitSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("BeginCommit"),
+			Procedure:  MasterServiceBeginCommitProcedure,
+		}
+	})
+	masterServicePublishReportSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("PublishReport"),
+			Procedure:  MasterServicePublishReportProcedure,
+		}
+	})
+	masterServiceFinishSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods().ByName("Finish"),
+			Procedure:  MasterServiceFinishProcedure,
+		}
+	})
 )
 
 // MasterServiceClient is a client for the bobbin.v1.MasterService service.
@@ -66,134 +107,10 @@ type MasterServiceClient interface {
 	Finish(context.Context, *pb.FinishRequest) (*pb.FinishResponse, error)
 }
 
-// NewMasterServiceClient constructs a client for the bobbin.v1.MasterService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewMasterServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) MasterServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	masterServiceMethods := pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods()
-	return &masterServiceClient{
-		register: connect.NewClient[pb.RegisterRequest, pb.RegisterResponse](
-			httpClient,
-			baseURL+MasterServiceRegisterProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("Register")),
-			connect.WithClientOptions(opts...),
-		),
-		updateAsks: connect.NewClient[pb.UpdateAsksRequest, pb.UpdateAsksResponse](
-			httpClient,
-			baseURL+MasterServiceUpdateAsksProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("UpdateAsks")),
-			connect.WithClientOptions(opts...),
-		),
-		poll: connect.NewClient[pb.PollRequest, pb.PollResponse](
-			httpClient,
-			baseURL+MasterServicePollProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("Poll")),
-			connect.WithClientOptions(opts...),
-		),
-		saveCheckpoint: connect.NewClient[pb.SaveCheckpointRequest, pb.SaveCheckpointResponse](
-			httpClient,
-			baseURL+MasterServiceSaveCheckpointProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("SaveCheckpoint")),
-			connect.WithClientOptions(opts...),
-		),
-		beginCommit: connect.NewClient[pb.BeginCommitRequest, pb.BeginCommitResponse](
-			httpClient,
-			baseURL+MasterServiceBeginCommitProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("BeginCommit")),
-			connect.WithClientOptions(opts...),
-		),
-		publishReport: connect.NewClient[pb.PublishReportRequest, pb.PublishReportResponse](
-			httpClient,
-			baseURL+MasterServicePublishReportProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("PublishReport")),
-			connect.WithClientOptions(opts...),
-		),
-		finish: connect.NewClient[pb.FinishRequest, pb.FinishResponse](
-			httpClient,
-			baseURL+MasterServiceFinishProcedure,
-			connect.WithSchema(masterServiceMethods.ByName("Finish")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// masterServiceClient implements MasterServiceClient.
-type masterServiceClient struct {
-	register       *connect.Client[pb.RegisterRequest, pb.RegisterResponse]
-	updateAsks     *connect.Client[pb.UpdateAsksRequest, pb.UpdateAsksResponse]
-	poll           *connect.Client[pb.PollRequest, pb.PollResponse]
-	saveCheckpoint *connect.Client[pb.SaveCheckpointRequest, pb.SaveCheckpointResponse]
-	beginCommit    *connect.Client[pb.BeginCommitRequest, pb.BeginCommitResponse]
-	publishReport  *connect.Client[pb.PublishReportRequest, pb.PublishReportResponse]
-	finish         *connect.Client[pb.FinishRequest, pb.FinishResponse]
-}
-
-// Register calls bobbin.v1.MasterService.Register.
-func (c *masterServiceClient) Register(ctx context.Context, req *pb.RegisterRequest) (*pb.RegisterResponse, error) {
-	response, err := c.register.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// UpdateAsks calls bobbin.v1.MasterService.UpdateAsks.
-func (c *masterServiceClient) UpdateAsks(ctx context.Context, req *pb.UpdateAsksRequest) (*pb.UpdateAsksResponse, error) {
-	response, err := c.updateAsks.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Poll calls bobbin.v1.MasterService.Poll.
-func (c *masterServiceClient) Poll(ctx context.Context, req *pb.PollRequest) (*pb.PollResponse, error) {
-	response, err := c.poll.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// SaveCheckpoint calls bobbin.v1.MasterService.SaveCheckpoint.
-func (c *masterServiceClient) SaveCheckpoint(ctx context.Context, req *pb.SaveCheckpointRequest) (*pb.SaveCheckpointResponse, error) {
-	response, err := c.saveCheckpoint.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// BeginCommit calls bobbin.v1.MasterService.BeginCommit.
-func (c *masterServiceClient) BeginCommit(ctx context.Context, req *pb.BeginCommitRequest) (*pb.BeginCommitResponse, error) {
-	response, err := c.beginCommit.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// PublishReport calls bobbin.v1.MasterService.PublishReport.
-func (c *masterServiceClient) PublishReport(ctx context.Context, req *pb.PublishReportRequest) (*pb.PublishReportResponse, error) {
-	response, err := c.publishReport.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Finish calls bobbin.v1.MasterService.Finish.
-func (c *masterServiceClient) Finish(ctx context.Context, req *pb.FinishRequest) (*pb.FinishResponse, error) {
-	response, err := c.finish.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewMasterServiceClient constructs a client for the bobbin.v1.MasterService service. Multiple
+// service clients may share a single connect.Client.
+func NewMasterServiceClient(client *connect.Client) MasterServiceClient {
+	return &masterServiceClient{client: client}
 }
 
 // MasterServiceHandler is an implementation of the bobbin.v1.MasterService service.
@@ -209,104 +126,194 @@ type MasterServiceHandler interface {
 	Finish(context.Context, *pb.FinishRequest) (*pb.FinishResponse, error)
 }
 
-// NewMasterServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewMasterServiceHandler(svc MasterServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	masterServiceMethods := pb.File_bobbin_v1_master_proto.Services().ByName("MasterService").Methods()
-	masterServiceRegisterHandler := connect.NewUnaryHandlerSimple(
-		MasterServiceRegisterProcedure,
-		svc.Register,
-		connect.WithSchema(masterServiceMethods.ByName("Register")),
-		connect.WithHandlerOptions(opts...),
+// RegisterMasterServiceHandler registers svc as the bobbin.v1.MasterService implementation on
+// server.
+func RegisterMasterServiceHandler(server *connect.Server, svc MasterServiceHandler) {
+	adapter := masterServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: masterServiceRegisterSpec(), Handler: adapter.register},
+		connect.Method{Spec: masterServiceUpdateAsksSpec(), Handler: adapter.updateAsks},
+		connect.Method{Spec: masterServicePollSpec(), Handler: adapter.poll},
+		connect.Method{Spec: masterServiceSaveCheckpointSpec(), Handler: adapter.saveCheckpoint},
+		connect.Method{Spec: masterServiceBeginCommitSpec(), Handler: adapter.beginCommit},
+		connect.Method{Spec: masterServicePublishReportSpec(), Handler: adapter.publishReport},
+		connect.Method{Spec: masterServiceFinishSpec(), Handler: adapter.finish},
 	)
-	masterServiceUpdateAsksHandler := connect.NewUnaryHandlerSimple(
-		MasterServiceUpdateAsksProcedure,
-		svc.UpdateAsks,
-		connect.WithSchema(masterServiceMethods.ByName("UpdateAsks")),
-		connect.WithHandlerOptions(opts...),
-	)
-	masterServicePollHandler := connect.NewUnaryHandlerSimple(
-		MasterServicePollProcedure,
-		svc.Poll,
-		connect.WithSchema(masterServiceMethods.ByName("Poll")),
-		connect.WithHandlerOptions(opts...),
-	)
-	masterServiceSaveCheckpointHandler := connect.NewUnaryHandlerSimple(
-		MasterServiceSaveCheckpointProcedure,
-		svc.SaveCheckpoint,
-		connect.WithSchema(masterServiceMethods.ByName("SaveCheckpoint")),
-		connect.WithHandlerOptions(opts...),
-	)
-	masterServiceBeginCommitHandler := connect.NewUnaryHandlerSimple(
-		MasterServiceBeginCommitProcedure,
-		svc.BeginCommit,
-		connect.WithSchema(masterServiceMethods.ByName("BeginCommit")),
-		connect.WithHandlerOptions(opts...),
-	)
-	masterServicePublishReportHandler := connect.NewUnaryHandlerSimple(
-		MasterServicePublishReportProcedure,
-		svc.PublishReport,
-		connect.WithSchema(masterServiceMethods.ByName("PublishReport")),
-		connect.WithHandlerOptions(opts...),
-	)
-	masterServiceFinishHandler := connect.NewUnaryHandlerSimple(
-		MasterServiceFinishProcedure,
-		svc.Finish,
-		connect.WithSchema(masterServiceMethods.ByName("Finish")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/bobbin.v1.MasterService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case MasterServiceRegisterProcedure:
-			masterServiceRegisterHandler.ServeHTTP(w, r)
-		case MasterServiceUpdateAsksProcedure:
-			masterServiceUpdateAsksHandler.ServeHTTP(w, r)
-		case MasterServicePollProcedure:
-			masterServicePollHandler.ServeHTTP(w, r)
-		case MasterServiceSaveCheckpointProcedure:
-			masterServiceSaveCheckpointHandler.ServeHTTP(w, r)
-		case MasterServiceBeginCommitProcedure:
-			masterServiceBeginCommitHandler.ServeHTTP(w, r)
-		case MasterServicePublishReportProcedure:
-			masterServicePublishReportHandler.ServeHTTP(w, r)
-		case MasterServiceFinishProcedure:
-			masterServiceFinishHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedMasterServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedMasterServiceHandler struct{}
 
 func (UnimplementedMasterServiceHandler) Register(context.Context, *pb.RegisterRequest) (*pb.RegisterResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.Register is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.Register is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) UpdateAsks(context.Context, *pb.UpdateAsksRequest) (*pb.UpdateAsksResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.UpdateAsks is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.UpdateAsks is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) Poll(context.Context, *pb.PollRequest) (*pb.PollResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.Poll is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.Poll is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) SaveCheckpoint(context.Context, *pb.SaveCheckpointRequest) (*pb.SaveCheckpointResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.SaveCheckpoint is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.SaveCheckpoint is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) BeginCommit(context.Context, *pb.BeginCommitRequest) (*pb.BeginCommitResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.BeginCommit is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.BeginCommit is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) PublishReport(context.Context, *pb.PublishReportRequest) (*pb.PublishReportResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.PublishReport is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.PublishReport is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) Finish(context.Context, *pb.FinishRequest) (*pb.FinishResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.MasterService.Finish is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.MasterService.Finish is not implemented")
+}
+
+type masterServiceClient struct {
+	client *connect.Client
+}
+
+func (c *masterServiceClient) Register(ctx context.Context, req *pb.RegisterRequest) (*pb.RegisterResponse, error) {
+	var res pb.RegisterResponse
+	if err := c.client.CallUnary(ctx, masterServiceRegisterSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) UpdateAsks(ctx context.Context, req *pb.UpdateAsksRequest) (*pb.UpdateAsksResponse, error) {
+	var res pb.UpdateAsksResponse
+	if err := c.client.CallUnary(ctx, masterServiceUpdateAsksSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) Poll(ctx context.Context, req *pb.PollRequest) (*pb.PollResponse, error) {
+	var res pb.PollResponse
+	if err := c.client.CallUnary(ctx, masterServicePollSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) SaveCheckpoint(ctx context.Context, req *pb.SaveCheckpointRequest) (*pb.SaveCheckpointResponse, error) {
+	var res pb.SaveCheckpointResponse
+	if err := c.client.CallUnary(ctx, masterServiceSaveCheckpointSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) BeginCommit(ctx context.Context, req *pb.BeginCommitRequest) (*pb.BeginCommitResponse, error) {
+	var res pb.BeginCommitResponse
+	if err := c.client.CallUnary(ctx, masterServiceBeginCommitSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) PublishReport(ctx context.Context, req *pb.PublishReportRequest) (*pb.PublishReportResponse, error) {
+	var res pb.PublishReportResponse
+	if err := c.client.CallUnary(ctx, masterServicePublishReportSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) Finish(ctx context.Context, req *pb.FinishRequest) (*pb.FinishResponse, error) {
+	var res pb.FinishResponse
+	if err := c.client.CallUnary(ctx, masterServiceFinishSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type masterServiceHandler struct{ svc MasterServiceHandler }
+
+func (h masterServiceHandler) register(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RegisterRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Register(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) updateAsks(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.UpdateAsksRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.UpdateAsks(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) poll(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.PollRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Poll(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) saveCheckpoint(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.SaveCheckpointRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SaveCheckpoint(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) beginCommit(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.BeginCommitRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.BeginCommit(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) publishReport(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.PublishReportRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.PublishReport(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) finish(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.FinishRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Finish(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,49 +5,75 @@
 package pbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	pb "github.com/bobbin/bobbin/api/pb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// ContainerServiceName is the fully-qualified name of the ContainerService service.
 	ContainerServiceName = "bobbin.v1.ContainerService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// ContainerServiceStartContainersProcedure is the fully-qualified name of the ContainerService's
+	// ContainerServiceStartContainersProcedure is the procedure name of the ContainerService's
 	// StartContainers RPC.
 	ContainerServiceStartContainersProcedure = "/bobbin.v1.ContainerService/StartContainers"
-	// ContainerServiceListFilesProcedure is the fully-qualified name of the ContainerService's
-	// ListFiles RPC.
+	// ContainerServiceListFilesProcedure is the procedure name of the ContainerService's ListFiles RPC.
 	ContainerServiceListFilesProcedure = "/bobbin.v1.ContainerService/ListFiles"
-	// ContainerServiceReleaseFilesProcedure is the fully-qualified name of the ContainerService's
+	// ContainerServiceReleaseFilesProcedure is the procedure name of the ContainerService's
 	// ReleaseFiles RPC.
 	ContainerServiceReleaseFilesProcedure = "/bobbin.v1.ContainerService/ReleaseFiles"
-	// ContainerServiceListLogsProcedure is the fully-qualified name of the ContainerService's ListLogs
-	// RPC.
+	// ContainerServiceListLogsProcedure is the procedure name of the ContainerService's ListLogs RPC.
 	ContainerServiceListLogsProcedure = "/bobbin.v1.ContainerService/ListLogs"
-	// ContainerServiceReadLogProcedure is the fully-qualified name of the ContainerService's ReadLog
-	// RPC.
+	// ContainerServiceReadLogProcedure is the procedure name of the ContainerService's ReadLog RPC.
 	ContainerServiceReadLogProcedure = "/bobbin.v1.ContainerService/ReadLog"
+)
+
+var (
+	containerServiceStartContainersSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods().ByName("StartContainers"),
+			Procedure:  ContainerServiceStartContainersProcedure,
+		}
+	})
+	containerServiceListFilesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods().ByName("ListFiles"),
+			Procedure:  ContainerServiceListFilesProcedure,
+		}
+	})
+	containerServiceReleaseFilesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods().ByName("ReleaseFiles"),
+			Procedure:  ContainerServiceReleaseFilesProcedure,
+		}
+	})
+	containerServiceListLogsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods().ByName("ListLogs"),
+			Procedure:  ContainerServiceListLogsProcedure,
+		}
+	})
+	containerServiceReadLogSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods().ByName("ReadLog"),
+			Procedure:  ContainerServiceReadLogProcedure,
+		}
+	})
 )
 
 // ContainerServiceClient is a client for the bobbin.v1.ContainerService service.
@@ -63,102 +89,10 @@ type ContainerServiceClient interface {
 	ReadLog(context.Context, *pb.ReadLogRequest) (*pb.ReadLogResponse, error)
 }
 
-// NewContainerServiceClient constructs a client for the bobbin.v1.ContainerService service. By
-// default, it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses,
-// and sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the
-// connect.WithGRPC() or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewContainerServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) ContainerServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	containerServiceMethods := pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods()
-	return &containerServiceClient{
-		startContainers: connect.NewClient[pb.StartContainersRequest, pb.StartContainersResponse](
-			httpClient,
-			baseURL+ContainerServiceStartContainersProcedure,
-			connect.WithSchema(containerServiceMethods.ByName("StartContainers")),
-			connect.WithClientOptions(opts...),
-		),
-		listFiles: connect.NewClient[pb.ListFilesRequest, pb.ListFilesResponse](
-			httpClient,
-			baseURL+ContainerServiceListFilesProcedure,
-			connect.WithSchema(containerServiceMethods.ByName("ListFiles")),
-			connect.WithClientOptions(opts...),
-		),
-		releaseFiles: connect.NewClient[pb.ReleaseFilesRequest, pb.ReleaseFilesResponse](
-			httpClient,
-			baseURL+ContainerServiceReleaseFilesProcedure,
-			connect.WithSchema(containerServiceMethods.ByName("ReleaseFiles")),
-			connect.WithClientOptions(opts...),
-		),
-		listLogs: connect.NewClient[pb.ListLogsRequest, pb.ListLogsResponse](
-			httpClient,
-			baseURL+ContainerServiceListLogsProcedure,
-			connect.WithSchema(containerServiceMethods.ByName("ListLogs")),
-			connect.WithClientOptions(opts...),
-		),
-		readLog: connect.NewClient[pb.ReadLogRequest, pb.ReadLogResponse](
-			httpClient,
-			baseURL+ContainerServiceReadLogProcedure,
-			connect.WithSchema(containerServiceMethods.ByName("ReadLog")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// containerServiceClient implements ContainerServiceClient.
-type containerServiceClient struct {
-	startContainers *connect.Client[pb.StartContainersRequest, pb.StartContainersResponse]
-	listFiles       *connect.Client[pb.ListFilesRequest, pb.ListFilesResponse]
-	releaseFiles    *connect.Client[pb.ReleaseFilesRequest, pb.ReleaseFilesResponse]
-	listLogs        *connect.Client[pb.ListLogsRequest, pb.ListLogsResponse]
-	readLog         *connect.Client[pb.ReadLogRequest, pb.ReadLogResponse]
-}
-
-// StartContainers calls bobbin.v1.ContainerService.StartContainers.
-func (c *containerServiceClient) StartContainers(ctx context.Context, req *pb.StartContainersRequest) (*pb.StartContainersResponse, error) {
-	response, err := c.startContainers.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListFiles calls bobbin.v1.ContainerService.ListFiles.
-func (c *containerServiceClient) ListFiles(ctx context.Context, req *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
-	response, err := c.listFiles.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ReleaseFiles calls bobbin.v1.ContainerService.ReleaseFiles.
-func (c *containerServiceClient) ReleaseFiles(ctx context.Context, req *pb.ReleaseFilesRequest) (*pb.ReleaseFilesResponse, error) {
-	response, err := c.releaseFiles.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListLogs calls bobbin.v1.ContainerService.ListLogs.
-func (c *containerServiceClient) ListLogs(ctx context.Context, req *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
-	response, err := c.listLogs.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ReadLog calls bobbin.v1.ContainerService.ReadLog.
-func (c *containerServiceClient) ReadLog(ctx context.Context, req *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
-	response, err := c.readLog.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewContainerServiceClient constructs a client for the bobbin.v1.ContainerService service.
+// Multiple service clients may share a single connect.Client.
+func NewContainerServiceClient(client *connect.Client) ContainerServiceClient {
+	return &containerServiceClient{client: client}
 }
 
 // ContainerServiceHandler is an implementation of the bobbin.v1.ContainerService service.
@@ -174,80 +108,144 @@ type ContainerServiceHandler interface {
 	ReadLog(context.Context, *pb.ReadLogRequest) (*pb.ReadLogResponse, error)
 }
 
-// NewContainerServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewContainerServiceHandler(svc ContainerServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	containerServiceMethods := pb.File_bobbin_v1_node_proto.Services().ByName("ContainerService").Methods()
-	containerServiceStartContainersHandler := connect.NewUnaryHandlerSimple(
-		ContainerServiceStartContainersProcedure,
-		svc.StartContainers,
-		connect.WithSchema(containerServiceMethods.ByName("StartContainers")),
-		connect.WithHandlerOptions(opts...),
+// RegisterContainerServiceHandler registers svc as the bobbin.v1.ContainerService implementation on
+// server.
+func RegisterContainerServiceHandler(server *connect.Server, svc ContainerServiceHandler) {
+	adapter := containerServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: containerServiceStartContainersSpec(), Handler: adapter.startContainers},
+		connect.Method{Spec: containerServiceListFilesSpec(), Handler: adapter.listFiles},
+		connect.Method{Spec: containerServiceReleaseFilesSpec(), Handler: adapter.releaseFiles},
+		connect.Method{Spec: containerServiceListLogsSpec(), Handler: adapter.listLogs},
+		connect.Method{Spec: containerServiceReadLogSpec(), Handler: adapter.readLog},
 	)
-	containerServiceListFilesHandler := connect.NewUnaryHandlerSimple(
-		ContainerServiceListFilesProcedure,
-		svc.ListFiles,
-		connect.WithSchema(containerServiceMethods.ByName("ListFiles")),
-		connect.WithHandlerOptions(opts...),
-	)
-	containerServiceReleaseFilesHandler := connect.NewUnaryHandlerSimple(
-		ContainerServiceReleaseFilesProcedure,
-		svc.ReleaseFiles,
-		connect.WithSchema(containerServiceMethods.ByName("ReleaseFiles")),
-		connect.WithHandlerOptions(opts...),
-	)
-	containerServiceListLogsHandler := connect.NewUnaryHandlerSimple(
-		ContainerServiceListLogsProcedure,
-		svc.ListLogs,
-		connect.WithSchema(containerServiceMethods.ByName("ListLogs")),
-		connect.WithHandlerOptions(opts...),
-	)
-	containerServiceReadLogHandler := connect.NewUnaryHandlerSimple(
-		ContainerServiceReadLogProcedure,
-		svc.ReadLog,
-		connect.WithSchema(containerServiceMethods.ByName("ReadLog")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/bobbin.v1.ContainerService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case ContainerServiceStartContainersProcedure:
-			containerServiceStartContainersHandler.ServeHTTP(w, r)
-		case ContainerServiceListFilesProcedure:
-			containerServiceListFilesHandler.ServeHTTP(w, r)
-		case ContainerServiceReleaseFilesProcedure:
-			containerServiceReleaseFilesHandler.ServeHTTP(w, r)
-		case ContainerServiceListLogsProcedure:
-			containerServiceListLogsHandler.ServeHTTP(w, r)
-		case ContainerServiceReadLogProcedure:
-			containerServiceReadLogHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedContainerServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedContainerServiceHandler struct{}
 
 func (UnimplementedContainerServiceHandler) StartContainers(context.Context, *pb.StartContainersRequest) (*pb.StartContainersResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ContainerService.StartContainers is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ContainerService.StartContainers is not implemented")
 }
 
 func (UnimplementedContainerServiceHandler) ListFiles(context.Context, *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ContainerService.ListFiles is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ContainerService.ListFiles is not implemented")
 }
 
 func (UnimplementedContainerServiceHandler) ReleaseFiles(context.Context, *pb.ReleaseFilesRequest) (*pb.ReleaseFilesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ContainerService.ReleaseFiles is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ContainerService.ReleaseFiles is not implemented")
 }
 
 func (UnimplementedContainerServiceHandler) ListLogs(context.Context, *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ContainerService.ListLogs is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ContainerService.ListLogs is not implemented")
 }
 
 func (UnimplementedContainerServiceHandler) ReadLog(context.Context, *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.ContainerService.ReadLog is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.ContainerService.ReadLog is not implemented")
+}
+
+type containerServiceClient struct {
+	client *connect.Client
+}
+
+func (c *containerServiceClient) StartContainers(ctx context.Context, req *pb.StartContainersRequest) (*pb.StartContainersResponse, error) {
+	var res pb.StartContainersResponse
+	if err := c.client.CallUnary(ctx, containerServiceStartContainersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *containerServiceClient) ListFiles(ctx context.Context, req *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
+	var res pb.ListFilesResponse
+	if err := c.client.CallUnary(ctx, containerServiceListFilesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *containerServiceClient) ReleaseFiles(ctx context.Context, req *pb.ReleaseFilesRequest) (*pb.ReleaseFilesResponse, error) {
+	var res pb.ReleaseFilesResponse
+	if err := c.client.CallUnary(ctx, containerServiceReleaseFilesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *containerServiceClient) ListLogs(ctx context.Context, req *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
+	var res pb.ListLogsResponse
+	if err := c.client.CallUnary(ctx, containerServiceListLogsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *containerServiceClient) ReadLog(ctx context.Context, req *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
+	var res pb.ReadLogResponse
+	if err := c.client.CallUnary(ctx, containerServiceReadLogSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type containerServiceHandler struct{ svc ContainerServiceHandler }
+
+func (h containerServiceHandler) startContainers(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.StartContainersRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.StartContainers(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h containerServiceHandler) listFiles(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListFilesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListFiles(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h containerServiceHandler) releaseFiles(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ReleaseFilesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReleaseFiles(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h containerServiceHandler) listLogs(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListLogsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListLogs(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h containerServiceHandler) readLog(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ReadLogRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ReadLog(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

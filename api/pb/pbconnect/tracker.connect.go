@@ -5,39 +5,47 @@
 package pbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	pb "github.com/bobbin/bobbin/api/pb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// TrackerServiceName is the fully-qualified name of the TrackerService service.
 	TrackerServiceName = "bobbin.v1.TrackerService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// TrackerServiceJoinProcedure is the fully-qualified name of the TrackerService's Join RPC.
+	// TrackerServiceJoinProcedure is the procedure name of the TrackerService's Join RPC.
 	TrackerServiceJoinProcedure = "/bobbin.v1.TrackerService/Join"
-	// TrackerServiceRenewCertificateProcedure is the fully-qualified name of the TrackerService's
+	// TrackerServiceRenewCertificateProcedure is the procedure name of the TrackerService's
 	// RenewCertificate RPC.
 	TrackerServiceRenewCertificateProcedure = "/bobbin.v1.TrackerService/RenewCertificate"
+)
+
+var (
+	trackerServiceJoinSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_tracker_proto.Services().ByName("TrackerService").Methods().ByName("Join"),
+			Procedure:  TrackerServiceJoinProcedure,
+		}
+	})
+	trackerServiceRenewCertificateSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_bobbin_v1_tracker_proto.Services().ByName("TrackerService").Methods().ByName("RenewCertificate"),
+			Procedure:  TrackerServiceRenewCertificateProcedure,
+		}
+	})
 )
 
 // TrackerServiceClient is a client for the bobbin.v1.TrackerService service.
@@ -48,54 +56,10 @@ type TrackerServiceClient interface {
 	RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error)
 }
 
-// NewTrackerServiceClient constructs a client for the bobbin.v1.TrackerService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewTrackerServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) TrackerServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	trackerServiceMethods := pb.File_bobbin_v1_tracker_proto.Services().ByName("TrackerService").Methods()
-	return &trackerServiceClient{
-		join: connect.NewClient[pb.JoinRequest, pb.JoinResponse](
-			httpClient,
-			baseURL+TrackerServiceJoinProcedure,
-			connect.WithSchema(trackerServiceMethods.ByName("Join")),
-			connect.WithClientOptions(opts...),
-		),
-		renewCertificate: connect.NewClient[pb.RenewCertificateRequest, pb.RenewCertificateResponse](
-			httpClient,
-			baseURL+TrackerServiceRenewCertificateProcedure,
-			connect.WithSchema(trackerServiceMethods.ByName("RenewCertificate")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// trackerServiceClient implements TrackerServiceClient.
-type trackerServiceClient struct {
-	join             *connect.Client[pb.JoinRequest, pb.JoinResponse]
-	renewCertificate *connect.Client[pb.RenewCertificateRequest, pb.RenewCertificateResponse]
-}
-
-// Join calls bobbin.v1.TrackerService.Join.
-func (c *trackerServiceClient) Join(ctx context.Context, req *pb.JoinRequest) (*pb.JoinResponse, error) {
-	response, err := c.join.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RenewCertificate calls bobbin.v1.TrackerService.RenewCertificate.
-func (c *trackerServiceClient) RenewCertificate(ctx context.Context, req *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error) {
-	response, err := c.renewCertificate.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewTrackerServiceClient constructs a client for the bobbin.v1.TrackerService service. Multiple
+// service clients may share a single connect.Client.
+func NewTrackerServiceClient(client *connect.Client) TrackerServiceClient {
+	return &trackerServiceClient{client: client}
 }
 
 // TrackerServiceHandler is an implementation of the bobbin.v1.TrackerService service.
@@ -106,44 +70,69 @@ type TrackerServiceHandler interface {
 	RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error)
 }
 
-// NewTrackerServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewTrackerServiceHandler(svc TrackerServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	trackerServiceMethods := pb.File_bobbin_v1_tracker_proto.Services().ByName("TrackerService").Methods()
-	trackerServiceJoinHandler := connect.NewUnaryHandlerSimple(
-		TrackerServiceJoinProcedure,
-		svc.Join,
-		connect.WithSchema(trackerServiceMethods.ByName("Join")),
-		connect.WithHandlerOptions(opts...),
+// RegisterTrackerServiceHandler registers svc as the bobbin.v1.TrackerService implementation on
+// server.
+func RegisterTrackerServiceHandler(server *connect.Server, svc TrackerServiceHandler) {
+	adapter := trackerServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: trackerServiceJoinSpec(), Handler: adapter.join},
+		connect.Method{Spec: trackerServiceRenewCertificateSpec(), Handler: adapter.renewCertificate},
 	)
-	trackerServiceRenewCertificateHandler := connect.NewUnaryHandlerSimple(
-		TrackerServiceRenewCertificateProcedure,
-		svc.RenewCertificate,
-		connect.WithSchema(trackerServiceMethods.ByName("RenewCertificate")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/bobbin.v1.TrackerService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case TrackerServiceJoinProcedure:
-			trackerServiceJoinHandler.ServeHTTP(w, r)
-		case TrackerServiceRenewCertificateProcedure:
-			trackerServiceRenewCertificateHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedTrackerServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedTrackerServiceHandler struct{}
 
 func (UnimplementedTrackerServiceHandler) Join(context.Context, *pb.JoinRequest) (*pb.JoinResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.TrackerService.Join is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.TrackerService.Join is not implemented")
 }
 
 func (UnimplementedTrackerServiceHandler) RenewCertificate(context.Context, *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("bobbin.v1.TrackerService.RenewCertificate is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "bobbin.v1.TrackerService.RenewCertificate is not implemented")
+}
+
+type trackerServiceClient struct {
+	client *connect.Client
+}
+
+func (c *trackerServiceClient) Join(ctx context.Context, req *pb.JoinRequest) (*pb.JoinResponse, error) {
+	var res pb.JoinResponse
+	if err := c.client.CallUnary(ctx, trackerServiceJoinSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *trackerServiceClient) RenewCertificate(ctx context.Context, req *pb.RenewCertificateRequest) (*pb.RenewCertificateResponse, error) {
+	var res pb.RenewCertificateResponse
+	if err := c.client.CallUnary(ctx, trackerServiceRenewCertificateSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type trackerServiceHandler struct{ svc TrackerServiceHandler }
+
+func (h trackerServiceHandler) join(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.JoinRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Join(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h trackerServiceHandler) renewCertificate(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RenewCertificateRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RenewCertificate(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

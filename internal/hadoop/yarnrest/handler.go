@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/auth"

@@ -86,8 +86,7 @@ func dialNameNode(ctx context.Context, network, address string) (net.Conn, error
 	return &nameNodeConn{Conn: conn}, nil
 }
 
-// nameNodeConn catches a URL with the NameNode's web port: the library would
-// take "HTTP" for the length of an answer, and allocate 1.2 GB for it.
+// nameNodeConn catches a URL with the NameNode's web port, for which the library says only "invalid response".
 type nameNodeConn struct {
 	net.Conn
 	answered bool
@@ -113,7 +112,9 @@ func transient(err error) bool {
 		return false
 	}
 	if remote, ok := errors.AsType[exception](err); ok {
-		return strings.HasSuffix(remote.Exception(), ".RetriableException") || strings.HasSuffix(remote.Exception(), ".SafeModeException")
+		class := remote.Exception()
+		return strings.HasSuffix(class, ".RetriableException") || strings.HasSuffix(class, ".SafeModeException") ||
+			strings.HasSuffix(class, ".StandbyException")
 	}
 	return errors.As(err, new(*net.OpError)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		strings.Contains(err.Error(), "no available namenodes") || strings.Contains(err.Error(), "no namenode addresses configured")

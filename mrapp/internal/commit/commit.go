@@ -23,7 +23,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/storage"
@@ -230,5 +230,5 @@ func persist(ctx context.Context, step func() error) error {
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(pause), backoff.WithMaxTries(storageTries), backoff.WithMaxElapsedTime(0))
-	return err
+	return backoff.LastError(err)
 }

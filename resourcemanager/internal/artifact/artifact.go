@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bobbin/bobbin/api"
@@ -57,9 +57,9 @@ func (s *Store) Put(key blob.Key, content io.Reader) error {
 	_, err := s.files.Put(key, content)
 	switch {
 	case errors.Is(err, blob.ErrMismatch):
-		return connect.NewError(connect.CodeInvalidArgument, err)
+		return api.Errorf(connect.CodeInvalidArgument, "%w", err)
 	case errors.Is(err, blob.ErrTooLarge):
-		return connect.NewError(connect.CodeResourceExhausted, err)
+		return api.Errorf(connect.CodeResourceExhausted, "%w", err)
 	case err != nil:
 		return api.Errorf(connect.CodeInternal, "the manager cannot store the artifact: %w", err)
 	}

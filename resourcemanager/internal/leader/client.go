@@ -3,7 +3,7 @@ package leader
 import (
 	"slices"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/api"

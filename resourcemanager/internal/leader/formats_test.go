@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/blob"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
@@ -132,7 +132,7 @@ func ownContainers(id api.AttemptID, texts []string) ([]api.ContainerID, error) 
 	for i, text := range texts {
 		var err error
 		if containers[i], err = api.ParseContainerID(text); err != nil {
-			return nil, connect.NewError(connect.CodeInvalidArgument, err)
+			return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
 		}
 		if containers[i].Attempt != id {
 			return nil, api.Errorf(connect.CodePermissionDenied, "container %s does not belong to attempt %s", text, id)

@@ -3,7 +3,7 @@ package leader
 import (
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/api"
@@ -75,7 +75,7 @@ func (l *Leader) Attend(name, identity string, first *pb.NodeMessage) (*Session,
 	}
 	hello := first.GetHello()
 	if err := checkHello(hello); err != nil {
-		return nil, connect.NewError(connect.CodeInvalidArgument, err)
+		return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
 	}
 	l.closeSession(n, "the node has opened another session")
 	resumed := n.Live && hello.GetEpoch() == n.Epoch

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
@@ -19,7 +19,7 @@ func invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return connect.NewError(connect.CodeInvalidArgument, err)
+	return api.Errorf(connect.CodeInvalidArgument, "%w", err)
 }
 
 // CheckApp refuses (invalid_argument) a submission that nothing could ever

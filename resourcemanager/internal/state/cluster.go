@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"maps"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
@@ -46,7 +46,7 @@ func (m *SetQueues) apply(s *State) error {
 	queues, err := scheduler.NewQueues(m.Configs)
 	if err != nil {
 		if api.Code(err) == connect.CodeUnknown {
-			err = connect.NewError(connect.CodeInvalidArgument, err)
+			err = api.Errorf(connect.CodeInvalidArgument, "%w", err)
 		}
 		return err
 	}
@@ -152,7 +152,7 @@ func (m *Restore) apply(s *State) error {
 	}
 	old, err := Decode(m.Snapshot)
 	if err != nil {
-		return connect.NewError(connect.CodeInvalidArgument, err)
+		return api.Errorf(connect.CodeInvalidArgument, "%w", err)
 	}
 	old.Entries, old.NowMs, old.Managers, old.Artifacts = s.Entries, s.NowMs, s.Managers, s.Artifacts
 	old.Epoch, old.ReservedSeq = max(old.Epoch+1, s.Epoch+1, uint64(s.NowMs/1000)), 0
