@@ -65,8 +65,8 @@ type try struct {
 func newRun(plan Plan, cluster cluster, secrets map[string]string, earlier progress) *run {
 	r := &run{
 		plan: plan, cluster: cluster, secrets: secrets, running: map[string]*try{},
-		progress: progress{Done: make([]byte, plan.Count), Failures: make([]byte, plan.Count)},
-		tries:    make([]int, plan.Count), faults: make([]int, plan.Count),
+		Done: make([]byte, plan.Count), Failures: make([]byte, plan.Count),
+		tries: make([]int, plan.Count), faults: make([]int, plan.Count),
 	}
 	copy(r.Failures, earlier.Failures)
 	if !plan.Gang || !slices.Contains(earlier.Done, 0) {

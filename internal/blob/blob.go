@@ -167,7 +167,7 @@ func (s *Store) fill(file *os.File, key Key, content io.Reader) (Info, error) {
 	if err = file.Chmod(s.options.Mode); err == nil && s.options.Sync {
 		err = file.Sync()
 	}
-	return Info{Key: Key{Owner: key.Owner, SHA256: sum}, Size: size, Modified: time.Now()}, err
+	return Info{Owner: key.Owner, SHA256: sum, Size: size, Modified: time.Now()}, err
 }
 
 // pieceBytes is the size of a huge page. Linux caches a file in units as large as the aligned

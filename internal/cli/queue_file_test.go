@@ -53,15 +53,15 @@ func TestQueueFileReadsAndWrites(t *testing.T) {
 func TestQueueFileRefusesWhatItWouldMisread(t *testing.T) {
 	const queue = "[[queue]]\npath = 'a'\n"
 	for text, want := range map[string]string{
-		"":                                          "has no [[queue]]",
-		"version = 2":                               "format version 2",
-		"[[queue]]\nweight = 2":                     "number 1 has no path",
-		queue + "wieght = 2":                        `"weight"`,
-		queue + "weight = 0":                        "must be above 0",
-		queue + "submitters = []":                   "submitters is empty",
-		queue + "max = { cpu = 0 }":                 "not a number of cores",
-		queue + "max = { memory = 4096 }":           "give a unit",
-		queue + "max = { gpu = 1 }":                 `unknown key "gpu"`,
+		"":                                "has no [[queue]]",
+		"version = 2":                     "format version 2",
+		"[[queue]]\nweight = 2":           "number 1 has no path",
+		queue + "wieght = 2":              `"weight"`,
+		queue + "weight = 0":              "must be above 0",
+		queue + "submitters = []":         "submitters is empty",
+		queue + "max = { cpu = 0 }":       "not a number of cores",
+		queue + "max = { memory = 4096 }": "give a unit",
+		queue + "max = { gpu = 1 }":       `unknown key "gpu"`,
 		queue + "max = { resources = { gpu = 0 } }": "a limit of 0 gpu",
 		queue + "preemption_grace = 30":             "not a duration",
 	} {

@@ -53,10 +53,7 @@ func Resolve(ctx context.Context, store *storage.Store, files, archives []string
 }
 
 func resolve(ctx context.Context, store *storage.Store, text string, unpack bool) (item, error) {
-	path, name := text, ""
-	if cut := strings.LastIndexByte(text, '#'); cut >= 0 {
-		path, name = text[:cut], text[cut+1:]
-	}
+	path, name, _ := strings.CutLast(text, "#")
 	url, err := store.Resolve(path)
 	if err != nil {
 		return item{}, err

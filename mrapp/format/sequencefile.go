@@ -70,7 +70,7 @@ func sequenceFile[R any](decoder func(seqfile.Header) (func(key, value []byte) (
 		if err != nil {
 			return nil, err
 		}
-		s := &sequenceReader[R]{source: source{ReadCloser: stored}}
+		s := &sequenceReader[R]{ReadCloser: stored}
 		if s.records, err = seqfile.NewReader(&s.source, r.Start+r.Length, t.MaxRecordSize()); err == nil {
 			s.decode, err = decoder(s.records.Header)
 		}

@@ -67,7 +67,7 @@ func run(ctx context.Context, scratch string) (err error) {
 	if err := b.bobbin.start(ctx); err != nil {
 		return err
 	}
-	all := []engine{&duckdb{}, &spark{scratch: b.scratch}, &hadoop{scratch: b.scratch}, &yarn{hadoop: hadoop{scratch: b.scratch}}}
+	all := []engine{&duckdb{}, &spark{scratch: b.scratch}, &hadoop{scratch: b.scratch}, &yarn{scratch: b.scratch}}
 	b.peers = slices.DeleteFunc(all, func(e engine) bool { return !slices.Contains(*peers, e.name()) })
 
 	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !slices.Contains(*only, w.name) })

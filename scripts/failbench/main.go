@@ -28,7 +28,7 @@ func run(ctx context.Context, scratch string) (err error) {
 	load := flag.Duration("load", 10*time.Minute, "how long sort jobs saturate the machine")
 	apps := flag.Int("apps", 20_000, "how many applications to run; the managers remember 10,000")
 	flag.Parse()
-	c := &cluster{Cluster: rig.Cluster{Dir: filepath.Join(scratch, "cluster")}, scratch: scratch}
+	c := &cluster{Dir: filepath.Join(scratch, "cluster"), scratch: scratch}
 	if c.Program, err = rig.Build(ctx, "./cmd/bobbin", scratch); err != nil {
 		return err
 	}

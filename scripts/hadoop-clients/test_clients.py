@@ -7,11 +7,11 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 import unittest
 from collections import Counter
 from pathlib import Path
 
-import tomllib
 from yarn_api_client import ResourceManager
 
 SUITE = Path(__file__).parent

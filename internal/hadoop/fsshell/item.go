@@ -19,7 +19,7 @@ type item struct {
 }
 
 func (it item) child(name string) item {
-	child := item{File: storage.File{URL: it.URL.Join(name)}, store: it.store, shown: strings.TrimSuffix(it.shown, "/") + "/" + name}
+	child := item{URL: it.URL.Join(name), store: it.store, shown: strings.TrimSuffix(it.shown, "/") + "/" + name}
 	child.shown = strings.TrimPrefix(child.shown, "./")
 	return child
 }
@@ -100,7 +100,7 @@ func (sh *shell) target(store *storage.Store, operand string) (item, error) {
 	if err != nil {
 		return item{}, err
 	}
-	return sh.look(item{File: storage.File{URL: u}, store: store, shown: show(u)})
+	return sh.look(item{URL: u, store: store, shown: show(u)})
 }
 
 // look finds out whether an item exists.

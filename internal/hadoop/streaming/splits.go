@@ -56,7 +56,7 @@ func (r splitRule) cut(files []mrapp.File, splittable func(mrapp.File) bool) ([]
 			if len(pieces) > maxPieces {
 				return nil, fmt.Errorf("the input makes more than %d splits: lower %s, or raise the minimum split size", maxPieces, keyMaps)
 			}
-			pieces = append(pieces, piece{FileRange: mrapp.FileRange{File: f, Start: rest.Start, Length: size}})
+			pieces = append(pieces, piece{File: f, Start: rest.Start, Length: size})
 			rest.Start, rest.Length = rest.Start+size, rest.Length-size
 		}
 		pieces = append(pieces, piece{FileRange: rest})

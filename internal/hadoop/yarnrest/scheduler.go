@@ -86,10 +86,8 @@ func (t queueTree) describe(queue *pb.Queue, capacity float64, parent percentage
 	capacity = min(capacity, most)
 	info := queueInfo{
 		QueueName: cmp.Or(path[strings.LastIndexByte(path, '.')+1:], rootQueue), QueuePath: strings.TrimSuffix(rootQueue+"."+path, "."), State: "RUNNING",
-		percentages: percentages{
-			Capacity: percent(capacity, parent.AbsoluteCapacity), UsedCapacity: percent(used, capacity), MaxCapacity: percent(most, parent.AbsoluteMaxCapacity),
-			AbsoluteCapacity: capacity, AbsoluteUsedCapacity: used, AbsoluteMaxCapacity: most,
-		},
+		Capacity: percent(capacity, parent.AbsoluteCapacity), UsedCapacity: percent(used, capacity), MaxCapacity: percent(most, parent.AbsoluteMaxCapacity),
+		AbsoluteCapacity: capacity, AbsoluteUsedCapacity: used, AbsoluteMaxCapacity: most,
 		NumApplications:       queue.GetRunningApplications() + queue.GetPendingApplications(),
 		NumActiveApplications: queue.GetRunningApplications(), NumPendingApplications: queue.GetPendingApplications(),
 		NumContainers: queue.GetRunningContainers(), PendingContainers: queue.GetPendingContainers(),

@@ -96,6 +96,7 @@ func (w *Writer) seal() []byte {
 	size := uint32(len(records))
 	if w.compress {
 		w.packed = slices.Grow(w.packed[:0], headerSize+s2.MaxEncodedLen(len(records))+trailerSize)
+		//nolint:staticcheck // Its successor, MinLZ, stops at blocks of 8 MiB, and a record can be larger.
 		if n := len(s2.Encode(w.packed[headerSize:cap(w.packed)], records)); n < len(records) {
 			stored, size, w.trailer.compressed = w.packed[:headerSize+n], uint32(n)|compressedBit, true
 		}

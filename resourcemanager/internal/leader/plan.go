@@ -37,7 +37,7 @@ type app struct {
 func (l *Leader) changeApp(replicated *state.App) *app {
 	a := l.apps[replicated.ID]
 	if a == nil {
-		a = &app{App: replicated, master: master{heard: l.awake}, cleanupSince: l.awake}
+		a = &app{App: replicated, heard: l.awake, cleanupSince: l.awake}
 		if api.Ended(a.State) {
 			a.endedIn = l.batch.Number
 		}

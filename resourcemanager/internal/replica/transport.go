@@ -77,7 +77,7 @@ func (t *transport) heartbeat(rpc raft.RPC) {
 	}
 	t.heard.Store(new(time.Now()))
 	rpc.Respond(&raft.AppendEntriesResponse{
-		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: request.Term, LastLog: running.LastIndex(), Success: true,
+		ProtocolVersion: raft.ProtocolVersionMax, Term: request.Term, LastLog: running.LastIndex(), Success: true,
 	}, nil)
 	select {
 	case t.rpcs <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
@@ -132,6 +132,6 @@ func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req
 
 // campaign makes this member stand for election at once.
 func (t *transport) campaign() {
-	request := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	request := &raft.TimeoutNowRequest{ProtocolVersion: raft.ProtocolVersionMax}
 	t.deliver(raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)})
 }

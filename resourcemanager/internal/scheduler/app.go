@@ -64,7 +64,7 @@ func (s *Scheduler) AddApp(spec App) {
 	}
 	a := &app{App: spec, asks: map[uint64]*ask{}, byKey: map[groupKey]*group{}, running: map[uint64]*container{}}
 	a.class = s.useClass(&spec, spec.Labels)
-	a.turn = turn{parent: &a.class.queue.turn, rank: rank{tier: -int64(spec.Priority), age: spec.ID.Seq}}
+	a.turn = turn{parent: &a.class.queue.turn, tier: -int64(spec.Priority), age: spec.ID.Seq}
 	s.apps[spec.ID] = a
 }
 

@@ -48,7 +48,7 @@ func (s *Scheduler) checkApp(a *App) error {
 	if err := s.checkBesideMaster(a, task, gang); err != nil || s.allNodes.len() == 0 {
 		return err
 	}
-	c := class{classKey: classKey{master: master}}
+	c := class{master: master}
 	for _, n := range master.pool.nodes {
 		if !master.size.FitsIn(n.Capacity) {
 			continue

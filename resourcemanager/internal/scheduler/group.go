@@ -94,7 +94,7 @@ func (s *Scheduler) groupFor(a *app, k *ask) *group {
 	}
 	s.clock++
 	g := &group{groupKey: key, app: a, avoid: k.spec.GetAvoidNodes()}
-	g.turn = turn{parent: &a.turn, group: g, rank: rank{tier: -int64(key.priority), age: s.clock}}
+	g.turn = turn{parent: &a.turn, group: g, tier: -int64(key.priority), age: s.clock}
 	if !a.held.IsZero() {
 		for _, other := range a.groups.items {
 			if other.priority < g.priority {
