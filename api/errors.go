@@ -13,5 +13,13 @@ func Errorf(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, err.Error()).WithCause(err)
 }
 
+// Invalid gives err the code invalid_argument. It returns nil for nil.
+func Invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Errorf(connect.CodeInvalidArgument, "%w", err)
+}
+
 // Code returns the code of an error from any call, however it was wrapped.
 func Code(err error) connect.Code { return connect.CodeOf(err) }

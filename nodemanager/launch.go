@@ -68,7 +68,7 @@ func (s *Server) openTicket(l *pb.Launch) (*pb.Ticket, error) {
 		return nil, api.Errorf(connect.CodePermissionDenied, "the grant is from before node %s was given up for lost", s.cfg.Name)
 	}
 	if _, err := api.ParseContainerID(ticket.GetContainer()); err != nil {
-		return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return nil, api.Invalid(err)
 	}
 	return ticket, nil
 }

@@ -26,7 +26,7 @@ const (
 func (s service) ListLogs(_ context.Context, request *pb.ListLogsRequest) (*pb.ListLogsResponse, error) {
 	application := request.GetApplication()
 	if _, err := api.ParseAppID(application); err != nil {
-		return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return nil, api.Invalid(err)
 	}
 	var running []*pb.ContainerLog
 	s.mu.Lock()
@@ -68,7 +68,7 @@ func byContainer(a, b *pb.ContainerLog) int {
 func (s service) ReadLog(ctx context.Context, request *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
 	id, offset := request.GetContainer(), request.GetOffset()
 	if _, err := api.ParseContainerID(id); err != nil {
-		return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return nil, api.Invalid(err)
 	}
 	stream := logs.Stdout
 	if request.GetStream() == pb.LogStream_LOG_STREAM_STDERR {

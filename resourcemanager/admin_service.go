@@ -80,7 +80,7 @@ func (s adminService) IssueToken(ctx context.Context, request *pb.IssueTokenRequ
 			return nil, api.Errorf(connect.CodeInvalidArgument, "a %s token has no user and no other power", claims.Kind)
 		}
 	} else if err := api.CheckName("user", claims.Subject); err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	response := &pb.IssueTokenResponse{Token: describeToken(claims), Secret: s.keys.Root.Sign(claims)}
 	return response, s.administer(ctx, "issued a token", claims.ID, func(l *leader.Leader) error { return l.AddToken(response.GetToken()) })

@@ -20,7 +20,7 @@ const reconcileEvery = time.Minute
 
 func keyOf(r *http.Request, user string) (blob.Key, error) {
 	key := blob.Key{Owner: user, SHA256: r.PathValue("sha256")}
-	return key, refuseArgument(key.Check())
+	return key, api.Invalid(key.Check())
 }
 
 // pinArtifact answers a user's HEAD or PUT, and an administrator's PUT for another user.

@@ -21,7 +21,7 @@ type clientService struct{ *Server }
 
 func parseApp(text string) (api.AppID, error) {
 	id, err := api.ParseAppID(api.Head(text, api.MaxNameBytes))
-	return id, refuseArgument(err)
+	return id, api.Invalid(err)
 }
 
 func (clientService) NewApplication(ctx context.Context, _ *pb.NewApplicationRequest) (*pb.NewApplicationResponse, error) {
@@ -43,7 +43,7 @@ func (clientService) NewApplication(ctx context.Context, _ *pb.NewApplicationReq
 func (s clientService) SubmitApplication(ctx context.Context, request *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
 	caller, spec := callerOf(ctx), request.GetSpec()
 	id, err := parseApp(request.GetId())
-	if err = cmp.Or(err, refuseArgument(leader.CheckSpec(caller.User, spec))); err != nil {
+	if err = cmp.Or(err, api.Invalid(leader.CheckSpec(caller.User, spec))); err != nil {
 		return nil, err
 	}
 	sealed, err := s.keys.seal(id, spec.GetSecrets())

@@ -77,7 +77,7 @@ func (s clientService) ListLogs(ctx context.Context, request *pb.ListLogsRequest
 func (s clientService) ReadLog(ctx context.Context, request *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
 	id, err := api.ParseContainerID(api.Head(request.GetContainer(), api.MaxNameBytes))
 	if err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	live, lost, err := s.logNodes(ctx, id.App())
 	if err != nil {

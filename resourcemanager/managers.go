@@ -99,7 +99,7 @@ func (t *term) syncManagers(ctx context.Context) (complete bool, err error) {
 func (s adminService) AddManager(ctx context.Context, request *pb.AddManagerRequest) (*pb.AddManagerResponse, error) {
 	peer := config.Peer{ID: request.GetId(), URL: strings.TrimSuffix(request.GetUrl(), "/"), RaftAddress: request.GetRaftAddress()}
 	if err := peer.Check(); err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	return &pb.AddManagerResponse{}, s.changeMembers(ctx, "added a manager", peer.ID, s.replica.Add(ctx, peer.ID, peer.RaftAddress, peer.URL))
 }

@@ -132,7 +132,7 @@ func (masterService) PublishReport(ctx context.Context, request *pb.PublishRepor
 	id, t := attemptOf(ctx)
 	report, err := packReport(request.GetReport())
 	if err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	return &pb.PublishReportResponse{}, t.tell(ctx, func(l *leader.Leader) error { return l.PublishReport(id, report) })
 }

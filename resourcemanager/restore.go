@@ -107,7 +107,7 @@ func uploadFor(ctx context.Context, c *client.Client, key blob.Key, content *io.
 func (s adminService) Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreResponse, error) {
 	key := blob.Key{Owner: callerOf(ctx).User, SHA256: request.GetState()}
 	if err := key.Check(); err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	file, err := s.openArtifact(ctx, key)
 	if err != nil {
@@ -120,7 +120,7 @@ func (s adminService) Restore(ctx context.Context, request *pb.RestoreRequest) (
 	}
 	old, err := state.Decode(snapshot)
 	if err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	response := &pb.RestoreResponse{Applications: uint32(len(old.Apps) + len(old.History))}
 	for _, a := range old.Apps {

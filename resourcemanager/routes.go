@@ -208,11 +208,3 @@ func (s *Server) passOn(w http.ResponseWriter, r *http.Request, leaderURL string
 	}).ServeHTTP(w, r.WithContext(ctx))
 	return err
 }
-
-// refuseArgument marks an error as the caller's mistake.
-func refuseArgument(err error) error {
-	if err == nil {
-		return nil
-	}
-	return api.Errorf(connect.CodeInvalidArgument, "%w", err)
-}

@@ -52,12 +52,12 @@ func (s trackerService) RenewCertificate(ctx context.Context, request *pb.RenewC
 
 func (s *Server) certify(name, url string, publicKey []byte) ([]byte, error) {
 	if err := leader.CheckURL(url); err != nil {
-		return nil, refuseArgument(err)
+		return nil, api.Invalid(err)
 	}
 	key, err := x509.ParsePKIXPublicKey(publicKey)
 	if err != nil {
 		return nil, api.Errorf(connect.CodeInvalidArgument, "the public key is not PKIX in DER: %w", err)
 	}
 	certificate, err := s.keys.Authority.Issue(auth.Identity{Kind: auth.Node, Name: name, Hosts: []string{hostOf(url)}}, key, time.Now())
-	return certificate, refuseArgument(err)
+	return certificate, api.Invalid(err)
 }

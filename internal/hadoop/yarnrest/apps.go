@@ -79,7 +79,7 @@ func diagnostics(app *pb.Application) string {
 func (r *request) named() (*pb.Application, error) {
 	id, err := yarnid.ParseApp(r.PathValue("id"))
 	if err != nil {
-		return nil, badRequest(err)
+		return nil, api.Invalid(err)
 	}
 	response, err := r.cluster.GetApplication(r.Context(), &pb.GetApplicationRequest{Id: id.String()})
 	return response.GetApplication(), err
@@ -109,14 +109,14 @@ func (r *request) priority() (int32, error) {
 func (r *request) kill() (string, error) {
 	id, err := yarnid.ParseApp(r.PathValue("id"))
 	if err != nil {
-		return "", badRequest(err)
+		return "", api.Invalid(err)
 	}
 	var wish struct{ State, Diagnostics string }
 	if err := json.NewDecoder(r.Body).Decode(&wish); err != nil {
-		return "", badRequest(fmt.Errorf(`the body must be {"state":"KILLED"}: %w`, err))
+		return "", api.Invalid(fmt.Errorf(`the body must be {"state":"KILLED"}: %w`, err))
 	}
 	if wish.State != "KILLED" {
-		return "", badRequest(errors.New("the only state that an application can be given is KILLED"))
+		return "", api.Invalid(errors.New("the only state that an application can be given is KILLED"))
 	}
 	response, err := r.cluster.KillApplication(r.Context(), &pb.KillApplicationRequest{
 		Id: id.String(), Reason: cmp.Or(wish.Diagnostics, "killed through YARN's REST API"),

@@ -128,8 +128,6 @@ func refuse(w http.ResponseWriter, err error) {
 	reply(w, status, "RemoteException", remoteException{name, err.Error(), "org.apache.hadoop.yarn." + class})
 }
 
-func badRequest(err error) error { return api.Errorf(connect.CodeInvalidArgument, "%w", err) }
-
 // list returns the items of some query parameters, which may repeat or hold commas.
 func (r *request) list(names ...string) (items []string) {
 	query := r.URL.Query()
@@ -159,7 +157,7 @@ func allows(filter []string, values ...string) bool {
 func checkAmong(filter []string, what string, known ...string) error {
 	for _, item := range filter {
 		if !allows(known, item) {
-			return badRequest(fmt.Errorf("%q is not a %s; those are %s", item, what, strings.Join(known, ", ")))
+			return api.Invalid(fmt.Errorf("%q is not a %s; those are %s", item, what, strings.Join(known, ", ")))
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnid"
 )
@@ -40,7 +41,7 @@ func inStates(names []string) (*pb.ListApplicationsRequest, error) {
 	for _, name := range names {
 		states, err := yarnid.ParseState(name)
 		if err != nil {
-			return nil, badRequest(err)
+			return nil, api.Invalid(err)
 		}
 		query.States = append(query.States, states...)
 	}
@@ -65,7 +66,7 @@ func (r *request) filter() (filter, error) {
 		text := r.URL.Query().Get(name)
 		n, err := strconv.ParseInt(cmp.Or(text, strconv.FormatInt(fallback, 10)), 10, 64)
 		if err != nil || n < least {
-			failures = append(failures, badRequest(fmt.Errorf("%s is %q; it must be a whole number, at least %d", name, text, least)))
+			failures = append(failures, api.Invalid(fmt.Errorf("%s is %q; it must be a whole number, at least %d", name, text, least)))
 		}
 		return n
 	}
@@ -124,7 +125,7 @@ type statItem struct {
 func (r *request) statistics() (list statList, err error) {
 	states, types := r.list("states"), r.list("applicationTypes")
 	if len(types) > 1 {
-		return list, badRequest(errors.New("applicationTypes may name one type at most"))
+		return list, api.Invalid(errors.New("applicationTypes may name one type at most"))
 	}
 	query, err := inStates(states)
 	if err != nil {

@@ -57,7 +57,7 @@ func (s *Store) Put(key blob.Key, content io.Reader) error {
 	_, err := s.files.Put(key, content)
 	switch {
 	case errors.Is(err, blob.ErrMismatch):
-		return api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return api.Invalid(err)
 	case errors.Is(err, blob.ErrTooLarge):
 		return api.Errorf(connect.CodeResourceExhausted, "%w", err)
 	case err != nil:

@@ -132,7 +132,7 @@ func ownContainers(id api.AttemptID, texts []string) ([]api.ContainerID, error) 
 	for i, text := range texts {
 		var err error
 		if containers[i], err = api.ParseContainerID(text); err != nil {
-			return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+			return nil, api.Invalid(err)
 		}
 		if containers[i].Attempt != id {
 			return nil, api.Errorf(connect.CodePermissionDenied, "container %s does not belong to attempt %s", text, id)

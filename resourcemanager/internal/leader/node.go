@@ -46,7 +46,7 @@ func (l *Leader) describeNode(n *state.Node) {
 // Join gives a name to the node that has the secret behind identity.
 func (l *Leader) Join(name, identity, address string) error {
 	if err := checkJoin(name, address); err != nil {
-		return api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return api.Invalid(err)
 	}
 	if err := l.do(&state.JoinNode{Name: name, Identity: identity, URL: address}); err != nil {
 		return err
@@ -130,7 +130,7 @@ func (l *Leader) ResizeNode(name string, capacity *pb.Resources) (*pb.Node, erro
 	if capacity != nil {
 		command.Capacity = new(api.ResourcesOf(capacity))
 		if err := checkSize("a node's capacity", capacity); err != nil {
-			return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+			return nil, api.Invalid(err)
 		}
 	}
 	if err := l.do(command); err != nil {

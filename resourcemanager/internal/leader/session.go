@@ -75,7 +75,7 @@ func (l *Leader) Attend(name, identity string, first *pb.NodeMessage) (*Session,
 	}
 	hello := first.GetHello()
 	if err := checkHello(hello); err != nil {
-		return nil, api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return nil, api.Invalid(err)
 	}
 	l.closeSession(n, "the node has opened another session")
 	resumed := n.Live && hello.GetEpoch() == n.Epoch

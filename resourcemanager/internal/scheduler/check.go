@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"connectrpc.com/connect/v2"
-
 	"github.com/bobbin/bobbin/api"
 	"github.com/bobbin/bobbin/api/pb"
 )
@@ -15,16 +13,9 @@ import (
 // MaxGang is the largest gang. Its grants are committed in one log entry.
 const MaxGang = 10_000
 
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return api.Errorf(connect.CodeInvalidArgument, "%w", err)
-}
-
 // CheckApp refuses (invalid_argument) a submission that nothing could ever
 // hold. While no node is known, only the limits of its queue can refuse it.
-func (s *Scheduler) CheckApp(a App) error { return invalid(s.checkApp(&a)) }
+func (s *Scheduler) CheckApp(a App) error { return api.Invalid(s.checkApp(&a)) }
 
 func (s *Scheduler) checkApp(a *App) error {
 	if err := checkSize("the master", a.Master, 1); err != nil {
@@ -68,7 +59,7 @@ func (s *Scheduler) CheckAsk(id api.AppID, spec *pb.Ask, granted uint32) error {
 		return nil
 	}
 	if err := s.checkAsk(a, spec, granted); err != nil {
-		return invalid(fmt.Errorf("ask %d: %w", spec.GetId(), err))
+		return api.Invalid(fmt.Errorf("ask %d: %w", spec.GetId(), err))
 	}
 	return nil
 }

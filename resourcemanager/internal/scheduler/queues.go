@@ -51,7 +51,7 @@ func (p *policy) path() string { return p.config.GetPath() }
 // An empty list means the one queue "default". Errors are invalid_argument.
 func NewQueues(configs []*pb.QueueConfig) (*Queues, error) {
 	q, err := buildQueues(configs)
-	return q, invalid(err)
+	return q, api.Invalid(err)
 }
 
 func buildQueues(configs []*pb.QueueConfig) (*Queues, error) {

@@ -46,7 +46,7 @@ func (m *SetQueues) apply(s *State) error {
 	queues, err := scheduler.NewQueues(m.Configs)
 	if err != nil {
 		if api.Code(err) == connect.CodeUnknown {
-			err = api.Errorf(connect.CodeInvalidArgument, "%w", err)
+			err = api.Invalid(err)
 		}
 		return err
 	}
@@ -152,7 +152,7 @@ func (m *Restore) apply(s *State) error {
 	}
 	old, err := Decode(m.Snapshot)
 	if err != nil {
-		return api.Errorf(connect.CodeInvalidArgument, "%w", err)
+		return api.Invalid(err)
 	}
 	old.Entries, old.NowMs, old.Managers, old.Artifacts = s.Entries, s.NowMs, s.Managers, s.Artifacts
 	old.Epoch, old.ReservedSeq = max(old.Epoch+1, s.Epoch+1, uint64(s.NowMs/1000)), 0
