@@ -1,10 +1,6 @@
 package pipe
 
-import (
-	"bytes"
-	"encoding/binary"
-	"math/bits"
-)
+import "bytes"
 
 // An Encoder appends a record to dst as the child expects it on its standard input.
 // Equal records must give equal bytes.
@@ -40,9 +36,6 @@ func DecodeLines(separator string, keyFields int) Decoder {
 	return func(data []byte, end bool, emit func(key, value []byte)) (int, error) {
 		lines := newLineScanner(data, end)
 		for {
-			if len(sep) == 1 && keyFields == 1 {
-				lines.emitShort(sep[0], emit)
-			}
 			line, ok := lines.next()
 			if !ok {
 				return lines.taken, nil
@@ -51,6 +44,9 @@ func DecodeLines(separator string, keyFields int) Decoder {
 				emit(line[:at], line[at+len(sep):])
 			} else {
 				emit(line, nil)
+			}
+			if len(line) < shortLine && len(sep) == 1 && keyFields == 1 { // More like it are likely.
+				lines.emitShort(sep[0], emit)
 			}
 		}
 	}
@@ -105,31 +101,6 @@ func (s *lineScanner) next() (line []byte, ok bool) {
 	}
 	line, s.taken = s.data[s.taken:stop], after
 	return line, true
-}
-
-// emitShort takes lines for as long as they fit in two words and hold the separator.
-// For so few bytes, the calls to bytes.IndexByte would cost more than the search.
-func (s *lineScanner) emitShort(separator byte, emit func(key, value []byte)) {
-	const ones = 0x0101010101010101
-	separators := ones * uint64(separator)
-	rest := s.data[s.taken:max(s.taken, s.cr)]
-	for len(rest) >= 16 {
-		low, high := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])
-		lf, at := firstZero(low^ones*'\n', high^ones*'\n'), firstZero(low^separators, high^separators)
-		if lf == 16 || at >= lf {
-			return
-		}
-		emit(rest[:at], rest[at+1:lf])
-		rest = rest[lf+1:]
-		s.taken += lf + 1
-	}
-}
-
-// firstZero returns the index of the first zero among the 16 bytes of two words, or 16.
-func firstZero(low, high uint64) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	first, second := bits.TrailingZeros64((low-ones)&^low&highs)>>3, bits.TrailingZeros64((high-ones)&^high&highs)>>3
-	return first + second&-(first>>3)
 }
 
 func (s *lineScanner) find(b byte) int {

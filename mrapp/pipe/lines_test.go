@@ -11,10 +11,11 @@ import (
 
 func TestRecordsDoNotDependOnHowOutputArrives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pieces := rapid.SampledFrom([]string{"a", "b", ";", "\v", "é", "longer", ":", ":", "\n", "\n", "key:1\n", "\r"})
+		all := []string{"a", "b", ";", "\v", "é", "\x8a\xba", "longer", strings.Repeat("long", 14), ":", ":", "\n", "\n", "key:1\n", "\r"}
+		pieces := rapid.SampledFrom(all[:len(all)-rapid.IntRange(0, 1).Draw(t, "without CR")])
 		output := strings.Join(rapid.SliceOfN(pieces, rapid.IntRange(0, 100).Draw(t, "length"), -1).Draw(t, "output"), "")
 		longestRead := rapid.SampledFrom([]int{5, 1000}).Draw(t, "longest read")
-		separator := rapid.SampledFrom([]string{":", "::"}).Draw(t, "separator")
+		separator := rapid.SampledFrom([]string{":", ":", "::", "\xba", "\n"}).Draw(t, "separator")
 		keyFields := rapid.SampledFrom([]int{1, 1, 0, 2, 3}).Draw(t, "key fields")
 
 		var want, got [][2]string
