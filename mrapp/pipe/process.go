@@ -38,7 +38,7 @@ type Process struct {
 	output      outputBuffer
 	diagnostics diagnostics
 	roomy       bool  // the pipes hold a chunk each
-	moved       int   // bytes through the pipes since the last wait
+	sent, taken int   // bytes to and from the child since the last wait
 	nap         int   // milliseconds; see doze
 	unread      bool  // the child closed its input while there was more
 	err         error // the first failure on our side
@@ -126,7 +126,7 @@ func (p *Process) flush() bool {
 			break
 		}
 		n, err := unix.Write(p.stdin, pending)
-		pending, p.moved = pending[max(n, 0):], p.moved+max(n, 0)
+		pending, p.sent = pending[max(n, 0):], p.sent+max(n, 0)
 		switch {
 		case errors.Is(err, unix.EPIPE):
 			closePipe(&p.stdin)
@@ -195,12 +195,13 @@ func (p *Process) exchange(timeout int) (output bool) {
 // doze lets the pipes of a slow child fill and drain. An interpreter moves a few
 // kilobytes at a time, and waking for each would cost more than the records do.
 func (p *Process) doze(wakeFor []unix.PollFd) {
-	if p.moved < chunkBytes/4 {
+	// Output weighs more, since writes of an awkward size fill a pipe at half its capacity.
+	if moved := max(p.sent, p.taken*7/4); moved < chunkBytes*5/8 {
 		p.nap = min(p.nap+1, maxNap)
-	} else if p.moved > chunkBytes/2 {
+	} else if moved >= chunkBytes*7/8 { // The child may have had to wait.
 		p.nap = max(p.nap, 0)/2 - 1
 	}
-	if p.moved = 0; p.nap > 0 && p.exit != closed {
+	if p.sent, p.taken = 0, 0; p.nap > 0 && p.exit != closed {
 		_, _ = unix.Poll(wakeFor, p.nap) // the wait that follows reports what is wrong
 	}
 }
@@ -208,7 +209,7 @@ func (p *Process) doze(wakeFor []unix.PollFd) {
 func (p *Process) read(fd *int, room []byte) (n int, end bool) {
 	n, err := unix.Read(*fd, room)
 	if n > 0 || retry(err) {
-		p.moved += max(n, 0)
+		p.taken += max(n, 0)
 		return max(n, 0), false
 	}
 	p.fail(err)
