@@ -19,6 +19,7 @@ type emitter[K, V any] struct {
 	meter     engine.Meter
 	bytes     int64
 	reducers  int
+	places    bool // there are several reducers, and no latePlacer
 	partition func(K, V, int) int
 	hash      func(K, int) int
 
@@ -32,11 +33,15 @@ type emitter[K, V any] struct {
 // collect gives body an emit function that feeds out.
 func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, body func(emit func(K, V)) error) error {
 	finish := func() {}
-	if s.countsRepeats() {
-		repeats := repeat.NewCollector(out, t.Memory()/128)
-		out, finish = repeats, repeats.Flush
-	}
 	e := s.newEmitter(t, out, counter)
+	if s.countsRepeats() {
+		if e.places && e.rawKey && (e.partition == nil || e.rawValue) {
+			e.places, e.out = false, &latePlacer[K, V]{out, e}
+		}
+		repeats := repeat.NewCollector(e.out, t.Memory()/128)
+		defer repeats.Close()
+		e.out, finish = repeats, repeats.Flush
+	}
 	emit := e.emitter()
 	// A table can hold only values that borrow nothing, and it would reorder keys that Compare finds equal.
 	if s.Combine != nil && s.Compare == nil && ordered.Flat(reflect.TypeFor[V]()) {
@@ -63,7 +68,7 @@ func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, b
 func (s *Shuffle[K, V]) newEmitter(t *Task, out engine.Collector, counter string) *emitter[K, V] {
 	key := s.Key.coder(nil)
 	e := &emitter[K, V]{
-		task: t, out: out, meter: t.state.Meter(counter), reducers: t.Reducers(),
+		task: t, out: out, meter: t.state.Meter(counter), reducers: t.Reducers(), places: t.Reducers() > 1,
 		partition: s.Partition, hash: s.Key.Partitioner(),
 		rawKey: s.Key.raw, rawValue: s.Value.raw, putKey: key.put,
 	}
@@ -82,12 +87,9 @@ func (s *Shuffle[K, V]) newEmitter(t *Task, out engine.Collector, counter string
 	return e
 }
 
-// place returns a record's partition. If it fails the task, the partition is 0.
+// place returns a record's partition among several. If it fails the task, the partition is 0.
 func (e *emitter[K, V]) place(key K, value V) int {
-	switch {
-	case e.reducers == 1:
-		return 0
-	case e.partition == nil:
+	if e.partition == nil {
 		return e.hash(key, e.reducers)
 	}
 	partition := e.partition(key, value, e.reducers)
@@ -99,11 +101,36 @@ func (e *emitter[K, V]) place(key K, value V) int {
 	return partition
 }
 
+// latePlacer partitions records behind the table of repeats, and so once for many. It serves
+// where the partitioner's arguments need no decoding.
+type latePlacer[K, V any] struct {
+	engine.Collector
+	emitter *emitter[K, V]
+}
+
+func (p *latePlacer[K, V]) Add(_ int, key, stored []byte) {
+	var value V
+	if p.emitter.rawValue {
+		_, bytes := repeat.Split(stored)
+		value = rawValue[V](&bytes)
+	}
+	p.Collector.Add(p.emitter.place(rawValue[K](&key), value), key, stored)
+}
+
 // emitter is kept out of line, as are other makers of per-record closures: the
 // compiler inlines no calls in a closure whose maker it has inlined.
 //
 //go:noinline
 func (e *emitter[K, V]) emitter() func(K, V) {
+	if e.rawKey && e.rawValue && !e.places {
+		return func(key K, value V) {
+			if e.meter.Tick() {
+				k, v := rawText(&key), rawText(&value)
+				e.bytes += int64(len(k) + len(v))
+				e.out.Add(0, ordered.Bytes(k), ordered.Bytes(v))
+			}
+		}
+	}
 	return func(key K, value V) {
 		if !e.meter.Tick() {
 			return
@@ -124,7 +151,11 @@ func (e *emitter[K, V]) emitter() func(K, V) {
 			e.value = v
 		}
 		e.bytes += int64(len(k) + len(v))
-		e.out.Add(e.place(key, value), k, v)
+		partition := 0
+		if e.places {
+			partition = e.place(key, value)
+		}
+		e.out.Add(partition, k, v)
 	}
 }
 

@@ -28,7 +28,8 @@ type Shuffle[K, V any] struct {
 	Combiner Reducer[K, V, K, V]
 
 	// Repeats makes a job faster whose mapper emits the same small records many times, and that
-	// has no Combine or Compare: they travel once, with a count. Reducers see no difference.
+	// has no Combine or Compare: they travel once, with a count. Reducers see no difference,
+	// and Partition may be called only once for all of them.
 	// It is always on for values that are integers, unless they have an OrderBy.
 	Repeats bool
 

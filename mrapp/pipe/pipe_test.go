@@ -61,6 +61,24 @@ func TestRepeatsReachTheChildOneByOneAndInOrder(t *testing.T) {
 	}
 }
 
+func TestRepeatsArePartitionedByKeyAndValue(t *testing.T) {
+	const long = "a value that no table holds"
+	shuffle := pipe.Shuffle()
+	shuffle.Partition = func(key, value []byte, n int) int { return (int(key[0]-'a') + len(value)) % n }
+	label := shell(`uniq -c | awk '{ all = all $1 $2 $3 " " } END { print all "\t." }'`)
+	job := mrapp.NewJob("partitions", mrapp.BorrowedLines, shell("cat").Map, shuffle, label.Reduce, mrapp.Text)
+	result, err := mrtest.Run(t, job, mrapp.Options{
+		Inputs: []string{mrtest.Input(t, strings.Repeat("a\tx\nb\tx\nc\t"+long+"\n", 200)+"a\txy\nd\n")},
+		Config: conf.Config{"mapreduce.job.reduces": "3"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := result.Lines(), []string{"1d \t.", "200ax \t.", "1axy 200bx 200ca \t."}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // The input is several times what the pipes hold.
 func TestNoOrderOfReadsAndWritesHangs(t *testing.T) {
 	const lines = 40_000

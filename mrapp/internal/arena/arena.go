@@ -52,7 +52,7 @@ func New(size, edge int) (Arena, error) {
 // call, where a read and then a write would take two faults for each.
 func Filled(size int) (Arena, error) {
 	edge := 0
-	if size <= 2*Edge {
+	if size < 2*Edge {
 		edge = Edge
 	}
 	a, err := New(size, edge)

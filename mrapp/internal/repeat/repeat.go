@@ -14,22 +14,13 @@ import (
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 )
 
-// slot holds the last small record whose key hashed to it. A key has only one
-// slot, so whatever displaces a value of that key is emitted after it.
-// The record is in words, which are moved and compared without a call.
-type slot struct {
-	low, high, value uint64 // the key and the value, then zeros
-	shape            uint32 // the partition, the key's length and the value's
-	count            uint32 // 0 if the slot is free
-}
-
 const (
-	maxKey, maxValue = 16, 8
-	batchRecords     = 32
+	batchRecords = 32
 
-	slotBytes  = 32
-	firstSlots = 1 << 10 // so that a small task touches little memory
-	mostSlots  = 1 << 17
+	setBytes  = unsafe.Sizeof(set{})
+	firstSets = 1 << 9 // so that a small task touches little memory
+	growth    = 16
+	mostSets  = 1 << 17
 
 	// After each trial, a table that has saved under an eighth of the records takes a rest.
 	trialRecords = 1 << 16
@@ -39,28 +30,27 @@ const (
 // Collector counts repeats in front of another collector. What it passes on depends on its input alone.
 type Collector struct {
 	engine.Collector
-	slots    []slot
-	maxSlots int
-	scratch  []byte
+	sets    []set
+	memory  arena.Arena
+	maxSets int
 
-	// A batch waits while the next one fills, and its slots load meanwhile.
-	filling, loading *batch
-	unpacked         [maxKey + maxValue]byte
+	// A batch waits in this ring while the next one fills, and its sets load meanwhile.
+	waiting         [2 * batchRecords]slot
+	homes           [2 * batchRecords]uintptr // the sets' offsets in bytes
+	added, lookedUp uint
 
-	tried, saved, rest int
+	key     [maxKey]byte
+	counted [binary.MaxVarintLen32 + maxValue]byte
+	scratch []byte
+
+	tried, missed, rest int
 }
 
-type batch struct {
-	records [batchRecords]slot
-	homes   [batchRecords]uintptr // the slots' offsets in bytes
-	n       int
-}
-
-// NewCollector returns a collector whose table takes at most about memory bytes.
+// NewCollector returns a collector whose table takes at most about memory bytes. The caller must Close it.
 func NewCollector(out engine.Collector, memory int64) *Collector {
-	c := &Collector{Collector: out, slots: make([]slot, firstSlots), maxSlots: firstSlots, filling: new(batch), loading: new(batch)}
-	for c.maxSlots < mostSlots && int64(2*c.maxSlots*slotBytes) <= memory {
-		c.maxSlots *= 2
+	c := &Collector{Collector: out, sets: make([]set, firstSets), maxSets: firstSets}
+	for c.maxSets < mostSets && int64(2*c.maxSets)*int64(setBytes) <= memory {
+		c.maxSets *= 2
 	}
 	return c
 }
@@ -69,132 +59,114 @@ func NewCollector(out engine.Collector, memory int64) *Collector {
 func (c *Collector) Add(partition int, key, value []byte) {
 	if c.rest > 0 || len(key) > maxKey {
 		c.rest--
-		c.pass(partition, key, value, 1)
+		c.pass(partition, key, value)
 		return
 	}
-	var low, high uint64
-	if len(key) > 8 {
-		low, high = binary.LittleEndian.Uint64(key), word(key[8:])
+	var ends, middle uint64
+	if len(key) >= 4 {
+		ends, middle = pieces(key, 0), pieces(key, middleDistance(len(key)))
 	} else {
-		low = word(key)
+		ends = word(key)
 	}
-	upper, lower := bits.Mul64(low^0xa0761d6478bd642f, high^0xe7037ed1a0b428db)
-	home := (upper ^ lower) & uint64(len(c.slots)-1)
+	upper, lower := bits.Mul64(ends^0xa0761d6478bd642f, middle^0xe7037ed1a0b428db)
+	home := uintptr(upper^lower) & uintptr(len(c.sets)-1)
 	if len(value) > maxValue {
-		c.settle()
-		c.evict(&c.slots[home])
-		c.pass(partition, key, value, 1)
-	} else {
-		b := c.filling
-		next := &b.records[b.n]
-		next.low, next.high, next.value, next.count = low, high, word(value), 1
-		next.shape = uint32(partition<<16 | len(key)<<8 | len(value))
-		b.homes[b.n] = uintptr(home) * slotBytes
-		if b.n++; b.n == batchRecords {
-			arena.Prefetch((*byte)(unsafe.Pointer(&c.slots[0])), b.homes[:])
-			c.lookUp(c.loading)
-			c.filling, c.loading = c.loading, b
-		}
-	}
-	if c.tried++; c.tried == trialRecords {
-		c.judge()
-	}
-}
-
-// word reads up to eight bytes, in little-endian order.
-func word(b []byte) uint64 {
-	switch n := uint(len(b)); {
-	case n >= 4:
-		return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4))
-	case n > 0:
-		return uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))
-	}
-	return 0
-}
-
-// settle moves both batches into the table, the older first.
-func (c *Collector) settle() {
-	c.lookUp(c.loading)
-	c.lookUp(c.filling)
-}
-
-func (c *Collector) lookUp(b *batch) {
-	for i := range b.n {
-		s, next := &c.slots[b.homes[i]/slotBytes], &b.records[i]
-		differs := (s.low ^ next.low) | (s.high ^ next.high) | (s.value ^ next.value) | uint64(s.shape^next.shape)
-		if differs == 0 && s.count > 0 && s.count < math.MaxUint32 {
-			s.count++
-			c.saved++
-		} else {
+		c.lookUp(c.added)
+		if s := c.sets[home].find(ends); s.ends == ends {
 			c.evict(s)
-			*s = *next
 		}
+		c.pass(partition, key, value)
+		c.missed++
+		c.try(1)
+		return
 	}
-	b.n = 0
+	at := c.added % uint(len(c.waiting))
+	next := &c.waiting[at]
+	next.ends, next.middle, next.value = ends, middle, word(value)
+	next.shape = uint32(partition<<16 | len(key)<<8 | len(value))
+	c.homes[at] = home * setBytes
+	if c.added++; c.added%batchRecords == 0 {
+		arena.Prefetch((*byte)(unsafe.Pointer(&c.sets[0])), c.homes[at+1-batchRecords:at+1])
+		c.lookUp(c.added - batchRecords)
+		c.try(batchRecords)
+	}
 }
 
-func (c *Collector) judge() {
-	if len(c.slots) < c.maxSlots {
-		c.Flush()
-		c.slots = make([]slot, c.maxSlots)
-	} else if c.saved < trialRecords/8 {
+// lookUp moves the waiting records before end into the table.
+func (c *Collector) lookUp(end uint) {
+	sets := c.sets
+	for i := c.lookedUp; i < end; i++ {
+		at := i % uint(len(c.waiting))
+		home, next := &sets[c.homes[at]/setBytes], &c.waiting[at]
+		s := home.find(next.ends)
+		differs := (s.ends ^ next.ends) | (s.middle ^ next.middle) | (s.value ^ next.value) | uint64(s.shape^next.shape)
+		if differs == 0 && s.count < math.MaxUint32 {
+			s.count++
+			continue
+		}
+		s = home.room(next.ends)
+		c.evict(s)
+		*s = *next
+		s.count = 1
+		c.missed++
+	}
+	c.lookedUp = max(c.lookedUp, end)
+}
+
+// try counts records towards a trial, and at its end lets the table grow or rest.
+func (c *Collector) try(records int) {
+	if c.tried += records; c.tried < trialRecords {
+		return
+	}
+	switch {
+	case c.missed < trialRecords/64:
+	case len(c.sets) < c.maxSets:
+		c.grow()
+	case c.missed > trialRecords-trialRecords/8:
 		c.Flush()
 		c.rest = restRecords
 	}
-	c.tried, c.saved = 0, 0
+	c.tried, c.missed = 0, 0
+}
+
+func (c *Collector) grow() {
+	c.Flush()
+	size := min(growth*len(c.sets), c.maxSets) * int(setBytes)
+	c.Close()
+	var err error
+	if c.memory, err = arena.Filled(size); err != nil {
+		panic(engine.Abort{Err: err})
+	}
+	c.sets = arena.Slice[set](c.memory.Bytes)
 }
 
 // Flush passes on all that the collector holds.
 func (c *Collector) Flush() {
-	c.settle()
-	for i := range c.slots {
-		c.evict(&c.slots[i])
+	c.lookUp(c.added)
+	for i := range c.sets {
+		c.evict(&c.sets[i][0])
+		c.evict(&c.sets[i][1])
 	}
+}
+
+// Close releases the table.
+func (c *Collector) Close() {
+	c.sets = nil
+	c.memory.Free()
 }
 
 func (c *Collector) evict(s *slot) {
 	if s.count == 0 {
 		return
 	}
-	key, value := c.unpacked[:maxKey], c.unpacked[maxKey:]
-	binary.LittleEndian.PutUint64(key, s.low)
-	binary.LittleEndian.PutUint64(key[8:], s.high)
-	binary.LittleEndian.PutUint64(value, s.value)
-	c.pass(int(s.shape>>16), key[:uint8(s.shape>>8)], value[:uint8(s.shape)], s.count)
+	size := binary.PutUvarint(c.counted[:], uint64(s.count))
+	le.PutUint64(c.counted[size:], s.value)
+	c.Collector.Add(int(s.shape>>16), s.key(&c.key), c.counted[:size+int(uint8(s.shape))])
 	s.count = 0
 }
 
-func (c *Collector) pass(partition int, key, value []byte, count uint32) {
-	c.scratch = append(binary.AppendUvarint(c.scratch[:0], uint64(count)), value...)
+// pass hands on a record that the table does not hold.
+func (c *Collector) pass(partition int, key, value []byte) {
+	c.scratch = append(append(c.scratch[:0], 1), value...)
 	c.Collector.Add(partition, key, c.scratch)
-}
-
-// Expand returns what a Collector was given, from the sorted records that it passed on.
-func Expand(in engine.Records) *Expander { return &Expander{Records: in} }
-
-// Expander is the records of Expand.
-type Expander struct {
-	engine.Records
-	key, value []byte
-	left       uint64
-}
-
-// Skip passes over the remaining repeats of the last record, and returns their number.
-func (e *Expander) Skip() int {
-	left := e.left
-	e.left = 0
-	return int(left)
-}
-
-// Next implements engine.Records.
-func (e *Expander) Next() (key, value []byte, ok bool) {
-	if e.left == 0 {
-		if e.key, value, ok = e.Records.Next(); !ok {
-			return nil, nil, false
-		}
-		count, size := binary.Uvarint(value)
-		e.left, e.value = count, value[size:]
-	}
-	e.left--
-	return e.key, e.value, true
 }

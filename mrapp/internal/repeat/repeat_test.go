@@ -42,14 +42,41 @@ func (s *sorter) Next() (key, value []byte, ok bool) {
 func (*sorter) Reserve() int { return 0 }
 func (*sorter) Err() error   { return nil }
 
+// sameAfterSorting feeds n records to a sorter, directly and through a collector. It returns how many the collector passed on.
+func sameAfterSorting(t *testing.T, n int, next func() (partition int, key, value []byte)) int {
+	t.Helper()
+	var plain, counted sorter
+	collector := NewCollector(&counted, 1<<20)
+	defer collector.Close()
+	for range n {
+		partition, key, value := next()
+		plain.Add(partition, key, value)
+		collector.Add(partition, key, value)
+	}
+	collector.Flush()
+	passed := len(counted.records)
+	plain.sort()
+	counted.sort()
+	expanded := Expand(&counted)
+	for i, want := range plain.records {
+		key, value, _ := expanded.Next()
+		if got := (emitted{counted.last, string(key), string(value)}); got != want {
+			t.Fatalf("record %d is %#v, want %#v", i, got, want)
+		}
+	}
+	if key, _, ok := expanded.Next(); ok {
+		t.Errorf("a record too many, with key %q", key)
+	}
+	return passed
+}
+
 func TestReducersSeeTheSameRecordsInTheSameOrder(t *testing.T) {
-	for seed, keys := range []int{3, 3000, 1 << 30} { // the last makes the table rest
+	for seed, keys := range []int{3, 3000, 1 << 30} { // the last makes the table grow twice, and rest
 		t.Run(fmt.Sprint(keys, " keys"), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
-			var plain, counted sorter
-			collector := NewCollector(&counted, 1<<18)
-			for range 2*trialRecords + 5000 {
-				key, value, partition := strconv.AppendInt(nil, int64(random.IntN(keys)), 10), []byte("1"), 0
+			const records = 3*trialRecords + 20_000
+			passed := sameAfterSorting(t, records, func() (partition int, key, value []byte) {
+				key, value = strconv.AppendInt(nil, int64(random.IntN(keys)), 10), []byte("1")
 				switch random.IntN(40) {
 				case 0:
 					value = bytes.Repeat([]byte("v"), random.IntN(30))
@@ -58,25 +85,46 @@ func TestReducersSeeTheSameRecordsInTheSameOrder(t *testing.T) {
 				case 2:
 					partition = 1
 				}
-				plain.Add(partition, key, value)
-				collector.Add(partition, key, value)
-			}
-			collector.Flush()
-			if keys == 3 && len(counted.records) > len(plain.records)/4 {
-				t.Errorf("%d of %d records are left", len(counted.records), len(plain.records))
-			}
-			plain.sort()
-			counted.sort()
-			expanded := Expand(&counted)
-			for i, want := range plain.records {
-				key, value, _ := expanded.Next()
-				if got := (emitted{counted.last, string(key), string(value)}); got != want {
-					t.Fatalf("record %d is %v, want %v", i, got, want)
-				}
-			}
-			if key, _, ok := expanded.Next(); ok {
-				t.Errorf("a record too many, with key %q", key)
+				return partition, key, value
+			})
+			if keys <= 3000 && passed > records/3 {
+				t.Errorf("%d of %d records are left", passed, records)
 			}
 		})
+	}
+}
+
+// Such records agree in most of their words, also with a slot that has never been used.
+func TestRecordsThatAreMostlyZerosStayApart(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		sparse := func(longest int) []byte {
+			b := make([]byte, random.IntN(longest+1))
+			for i := 0; i < 2 && len(b) > 0; i++ {
+				b[random.IntN(len(b))] = byte(random.IntN(3))
+			}
+			return b
+		}
+		sameAfterSorting(t, 5000, func() (int, []byte, []byte) {
+			if random.IntN(4) > 0 {
+				return 0, sparse(maxKey + 1), nil
+			}
+			return random.IntN(2), sparse(maxKey + 1), sparse(maxValue + 2)
+		})
+	}
+}
+
+func TestRareKeysDoNotDisplaceAFrequentOne(t *testing.T) {
+	var out sorter
+	collector := NewCollector(&out, 0)
+	defer collector.Close()
+	for i := range 50 * firstSets {
+		collector.Add(0, []byte("frequent"), nil)
+		collector.Add(0, []byte("frequent"), nil)
+		collector.Add(0, strconv.AppendInt(nil, int64(i), 10), nil)
+	}
+	collector.Flush()
+	if frequent := slices.DeleteFunc(out.records, func(e emitted) bool { return e.key != "frequent" }); len(frequent) != 1 {
+		t.Errorf("the frequent key was passed on %d times", len(frequent))
 	}
 }
