@@ -176,6 +176,14 @@ func (c Codec[T]) coder(slab *ordered.Slab) coder[T] {
 // rawText views a string or a slice of bytes, whose header starts as a string's does.
 func rawText[T any](v *T) string { return *(*string)(unsafe.Pointer(v)) }
 
+// rawBytes is rawText for a reader of bytes.
+func rawBytes[T any](v *T) []byte {
+	if unsafe.Sizeof(*v) == unsafe.Sizeof([]byte(nil)) {
+		return *(*[]byte)(unsafe.Pointer(v))
+	}
+	return ordered.Bytes(rawText(v))
+}
+
 // rawValue is the inverse of rawText.
 func rawValue[T any](b *[]byte) T { return *(*T)(unsafe.Pointer(b)) }
 

@@ -30,6 +30,9 @@ type emitter[K, V any] struct {
 	key, value       []byte
 }
 
+// repeatShare divides a task's memory into the most that its table of repeats may take.
+const repeatShare = 64
+
 // collect gives body an emit function that feeds out.
 func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, body func(emit func(K, V)) error) error {
 	finish := func() {}
@@ -38,7 +41,11 @@ func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, b
 		if e.places && e.rawKey && (e.partition == nil || e.rawValue) {
 			e.places, e.out = false, &latePlacer[K, V]{out, e}
 		}
-		repeats := repeat.NewCollector(e.out, t.Memory()/128)
+		memory := t.Memory() / repeatShare
+		if counter == engine.CombineOutputRecords {
+			memory = 0 // A combiner emits by key, so its repeats are neighbours.
+		}
+		repeats := repeat.NewCollector(e.out, memory)
 		defer repeats.Close()
 		e.out, finish = repeats, repeats.Flush
 	}
@@ -122,12 +129,12 @@ func (p *latePlacer[K, V]) Add(_ int, key, stored []byte) {
 //
 //go:noinline
 func (e *emitter[K, V]) emitter() func(K, V) {
-	if e.rawKey && e.rawValue && !e.places {
+	if e.rawKey && e.rawValue && !e.places { // Such records are often tiny, as a pipe's are.
 		return func(key K, value V) {
 			if e.meter.Tick() {
-				k, v := rawText(&key), rawText(&value)
+				k, v := rawBytes(&key), rawBytes(&value)
 				e.bytes += int64(len(k) + len(v))
-				e.out.Add(0, ordered.Bytes(k), ordered.Bytes(v))
+				e.out.Add(0, k, v)
 			}
 		}
 	}
@@ -137,7 +144,7 @@ func (e *emitter[K, V]) emitter() func(K, V) {
 		}
 		var k, v []byte
 		if e.rawKey {
-			k = ordered.Bytes(rawText(&key))
+			k = rawBytes(&key)
 		} else {
 			if k = e.putKey(e.key[:0], key); e.putOrder != nil {
 				k = e.putOrder(k, value)
@@ -145,7 +152,7 @@ func (e *emitter[K, V]) emitter() func(K, V) {
 			e.key = k
 		}
 		if e.rawValue {
-			v = ordered.Bytes(rawText(&value))
+			v = rawBytes(&value)
 		} else if e.putValue != nil {
 			v = e.putValue(e.value[:0], value)
 			e.value = v

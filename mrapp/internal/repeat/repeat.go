@@ -19,8 +19,8 @@ const (
 
 	setBytes  = unsafe.Sizeof(set{})
 	firstSets = 1 << 9 // so that a small task touches little memory
-	growth    = 16
-	mostSets  = 1 << 17
+	growth    = 4
+	mostSets  = 1 << 18
 
 	// After each trial, a table that has saved under an eighth of the records takes a rest.
 	trialRecords = 1 << 16
@@ -33,6 +33,7 @@ type Collector struct {
 	sets    []set
 	memory  arena.Arena
 	maxSets int
+	held    int // slots in use; the table grows when half are
 
 	// A batch waits in this ring while the next one fills, and its sets load meanwhile.
 	waiting         [2 * batchRecords]slot
@@ -62,34 +63,48 @@ func (c *Collector) Add(partition int, key, value []byte) {
 		c.pass(partition, key, value)
 		return
 	}
-	var ends, middle uint64
-	if len(key) >= 4 {
-		ends, middle = pieces(key, 0), pieces(key, middleDistance(len(key)))
-	} else {
-		ends = word(key)
-	}
-	upper, lower := bits.Mul64(ends^0xa0761d6478bd642f, middle^0xe7037ed1a0b428db)
-	home := uintptr(upper^lower) & uintptr(len(c.sets)-1)
-	if len(value) > maxValue {
-		c.lookUp(c.added)
-		if s := c.sets[home].find(ends); s.ends == ends {
-			c.evict(s)
-		}
-		c.pass(partition, key, value)
-		c.missed++
-		c.try(1)
-		return
-	}
 	at := c.added % uint(len(c.waiting))
 	next := &c.waiting[at]
-	next.ends, next.middle, next.value = ends, middle, word(value)
-	next.shape = uint32(partition<<16 | len(key)<<8 | len(value))
-	c.homes[at] = home * setBytes
-	if c.added++; c.added%batchRecords == 0 {
-		arena.Prefetch((*byte)(unsafe.Pointer(&c.sets[0])), c.homes[at+1-batchRecords:at+1])
-		c.lookUp(c.added - batchRecords)
-		c.try(batchRecords)
+	if len(key) >= 4 {
+		next.ends, next.middle = pieces(key, 0), pieces(key, middleDistance(len(key)))
+	} else {
+		next.ends, next.middle = word(key), 0
 	}
+	if len(value) > maxValue {
+		c.passBehind(next, partition, key, value)
+		return
+	}
+	next.value, next.shape = word(value), uint32(partition<<16|len(key)<<8|len(value))
+	c.homes[at] = c.home(next) * setBytes
+	if c.added++; c.added%batchRecords == 0 {
+		c.turn()
+	}
+}
+
+func (c *Collector) home(s *slot) uintptr {
+	upper, lower := bits.Mul64(s.ends^0xa0761d6478bd642f, s.middle^0xe7037ed1a0b428db)
+	return uintptr(upper^lower) & uintptr(len(c.sets)-1)
+}
+
+// turn starts to load the sets of the batch that has just filled, and looks up the one before.
+func (c *Collector) turn() {
+	filled := c.added - batchRecords
+	arena.Prefetch((*byte)(unsafe.Pointer(&c.sets[0])), c.homes[filled%uint(len(c.homes)):][:batchRecords])
+	c.lookUp(filled)
+	if c.try(batchRecords); c.held > len(c.sets) && len(c.sets) < c.maxSets {
+		c.grow()
+	}
+}
+
+// passBehind hands on a record with a long value, after the earlier ones of its key, which packed holds.
+func (c *Collector) passBehind(packed *slot, partition int, key, value []byte) {
+	c.lookUp(c.added)
+	if s := c.sets[c.home(packed)].find(packed.ends); s.ends == packed.ends {
+		c.evict(s)
+	}
+	c.pass(partition, key, value)
+	c.missed++
+	c.try(1)
 }
 
 // lookUp moves the waiting records before end into the table.
@@ -100,29 +115,30 @@ func (c *Collector) lookUp(end uint) {
 		home, next := &sets[c.homes[at]/setBytes], &c.waiting[at]
 		s := home.find(next.ends)
 		differs := (s.ends ^ next.ends) | (s.middle ^ next.middle) | (s.value ^ next.value) | uint64(s.shape^next.shape)
-		if differs == 0 && s.count < math.MaxUint32 {
+		if differs == 0 && 0 < s.count && s.count < math.MaxUint32 {
 			s.count++
 			continue
 		}
-		s = home.room(next.ends)
-		c.evict(s)
-		*s = *next
-		s.count = 1
+		next.count = 1
+		c.put(home, next)
 		c.missed++
 	}
 	c.lookedUp = max(c.lookedUp, end)
 }
 
-// try counts records towards a trial, and at its end lets the table grow or rest.
+func (c *Collector) put(home *set, record *slot) {
+	s := home.room(record.ends)
+	c.evict(s)
+	*s = *record
+	c.held++
+}
+
+// try counts records towards a trial, after which the table may rest.
 func (c *Collector) try(records int) {
 	if c.tried += records; c.tried < trialRecords {
 		return
 	}
-	switch {
-	case c.missed < trialRecords/64:
-	case len(c.sets) < c.maxSets:
-		c.grow()
-	case c.missed > trialRecords-trialRecords/8:
+	if c.missed > trialRecords-trialRecords/8 {
 		c.Flush()
 		c.rest = restRecords
 	}
@@ -130,22 +146,24 @@ func (c *Collector) try(records int) {
 }
 
 func (c *Collector) grow() {
-	c.Flush()
-	size := min(growth*len(c.sets), c.maxSets) * int(setBytes)
-	c.Close()
-	var err error
-	if c.memory, err = arena.Filled(size); err != nil {
+	c.lookUp(c.added) // Their homes are in the old table.
+	memory, err := arena.Filled(min(growth*len(c.sets), c.maxSets) * int(setBytes))
+	if err != nil {
 		panic(engine.Abort{Err: err})
 	}
-	c.sets = arena.Slice[set](c.memory.Bytes)
+	old, oldMemory := c.sets, c.memory
+	defer oldMemory.Free()
+	c.sets, c.memory, c.held = arena.Slice[set](memory.Bytes), memory, 0
+	for s := range used(old) {
+		c.put(&c.sets[c.home(s)], s)
+	}
 }
 
 // Flush passes on all that the collector holds.
 func (c *Collector) Flush() {
 	c.lookUp(c.added)
-	for i := range c.sets {
-		c.evict(&c.sets[i][0])
-		c.evict(&c.sets[i][1])
+	for s := range used(c.sets) {
+		c.evict(s)
 	}
 }
 
@@ -163,6 +181,7 @@ func (c *Collector) evict(s *slot) {
 	le.PutUint64(c.counted[size:], s.value)
 	c.Collector.Add(int(s.shape>>16), s.key(&c.key), c.counted[:size+int(uint8(s.shape))])
 	s.count = 0
+	c.held--
 }
 
 // pass hands on a record that the table does not hold.

@@ -71,7 +71,7 @@ func sameAfterSorting(t *testing.T, n int, next func() (partition int, key, valu
 }
 
 func TestReducersSeeTheSameRecordsInTheSameOrder(t *testing.T) {
-	for seed, keys := range []int{3, 3000, 1 << 30} { // the last makes the table grow twice, and rest
+	for seed, keys := range []int{3, 3000, 1 << 30} { // the last makes the table rest
 		t.Run(fmt.Sprint(keys, " keys"), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			const records = 3*trialRecords + 20_000

@@ -1,6 +1,9 @@
 package repeat
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"iter"
+)
 
 const maxKey, maxValue = 16, 8
 
@@ -37,6 +40,17 @@ func (s *set) room(ends uint64) *slot {
 	return &s[way]
 }
 
+// used returns the slots that hold a record.
+func used(sets []set) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		for i := range 2 * len(sets) {
+			if s := &sets[i/2][i%2]; s.count > 0 && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
 // pieces reads four bytes at a distance from the start of a key, and four at that distance from its end.
 // Two such pairs cover any key of 4 to 16 bytes, where a branch on its length would often be mispredicted.
 func pieces(key []byte, distance int) uint64 {
@@ -50,10 +64,12 @@ func middleDistance(n int) int { return n >> 3 << 2 }
 // word reads up to eight bytes, in little-endian order.
 func word(b []byte) uint64 {
 	switch n := uint(len(b)); {
+	case n == 1:
+		return uint64(b[0])
 	case n >= 4:
 		return uint64(le.Uint32(b)) | uint64(le.Uint32(b[n-4:]))<<(8*(n-4))
 	case n > 0:
-		return uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))
+		return uint64(le.Uint16(b)) | uint64(b[n-1])<<(8*(n-1))
 	}
 	return 0
 }

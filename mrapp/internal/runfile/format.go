@@ -123,6 +123,13 @@ func (r Run) ReaderMemory() int {
 // SharedPrefix returns the length of the longest common prefix.
 func SharedPrefix(a, b []byte) int {
 	n, i := min(len(a), len(b)), 0
+	if n >= 4 { // Up to eight bytes at once: a branch on the lengths of words would often be mispredicted.
+		second := min(n, 8) - 4
+		diff := uint64(le.Uint32(a)^le.Uint32(b)) | uint64(le.Uint32(a[second:])^le.Uint32(b[second:]))<<(8*second&63)
+		if shared := min(bits.TrailingZeros64(diff)/8, n); shared < 8 {
+			return shared
+		}
+	}
 	const stride = 64
 	for i+stride <= n && a[i+7] == b[i+7] && [stride]byte(a[i:]) == [stride]byte(b[i:]) {
 		i += stride
