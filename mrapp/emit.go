@@ -30,9 +30,6 @@ type emitter[K, V any] struct {
 	key, value       []byte
 }
 
-// repeatShare divides a task's memory into the most that its table of repeats may take.
-const repeatShare = 64
-
 // collect gives body an emit function that feeds out.
 func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, body func(emit func(K, V)) error) error {
 	finish := func() {}
@@ -41,7 +38,7 @@ func (s *Shuffle[K, V]) collect(t *Task, out engine.Collector, counter string, b
 		if e.places && e.rawKey && (e.partition == nil || e.rawValue) {
 			e.places, e.out = false, &latePlacer[K, V]{out, e}
 		}
-		memory := t.Memory() / repeatShare
+		memory := repeat.TableBytes(t.Memory())
 		if counter == engine.CombineOutputRecords {
 			memory = 0 // A combiner emits by key, so its repeats are neighbours.
 		}
@@ -96,16 +93,23 @@ func (s *Shuffle[K, V]) newEmitter(t *Task, out engine.Collector, counter string
 
 // place returns a record's partition among several. If it fails the task, the partition is 0.
 func (e *emitter[K, V]) place(key K, value V) int {
+	partition, err := e.choose(key, value)
+	if err != nil {
+		e.task.Fail(err)
+	}
+	return partition
+}
+
+func (e *emitter[K, V]) choose(key K, value V) (int, error) {
 	if e.partition == nil {
-		return e.hash(key, e.reducers)
+		return e.hash(key, e.reducers), nil
 	}
 	partition := e.partition(key, value, e.reducers)
 	if partition < 0 || partition >= e.reducers {
-		e.task.Fail(BadInput(fmt.Errorf("the partitioner sent key %s to reducer %d, but the reducers are 0 to %d",
-			describeKey(key), partition, e.reducers-1)))
-		return 0
+		return 0, BadInput(fmt.Errorf("the partitioner sent key %s to reducer %d, but the reducers are 0 to %d",
+			describeKey(key), partition, e.reducers-1))
 	}
-	return partition
+	return partition, nil
 }
 
 // latePlacer partitions records behind the table of repeats, and so once for many. It serves
@@ -121,7 +125,16 @@ func (p *latePlacer[K, V]) Add(_ int, key, stored []byte) {
 		_, bytes := repeat.Split(stored)
 		value = rawValue[V](&bytes)
 	}
-	p.Collector.Add(p.emitter.place(rawValue[K](&key), value), key, stored)
+	var partition int
+	err := engine.Protect(func() (err error) {
+		partition, err = p.emitter.choose(rawValue[K](&key), value)
+		return err
+	})
+	if err != nil { // The mapper has moved on, so its position would mislead.
+		p.emitter.task.Fail(engine.At("key "+describeKey(string(key)), err))
+		return
+	}
+	p.Collector.Add(partition, key, stored)
 }
 
 // emitter is kept out of line, as are other makers of per-record closures: the

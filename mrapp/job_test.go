@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -201,6 +202,36 @@ func TestRecordsLargerThanEveryBuffer(t *testing.T) {
 		err := b.run(job, b.inputs(t, "z\n"+long("2")+"a\n"+long("1"), long("1"), "y\n"))
 		if want := "a\n" + long("1") + long("1") + long("2") + "y\nz\n"; err != nil || b.text() != want {
 			t.Errorf("in %s: got %d bytes, want %d: %v", size, len(b.text()), len(want), err)
+		}
+	}
+}
+
+// Such a partitioner runs when a record leaves the table: during later records, or after the last.
+func TestAFailingPartitionerOfRepeatsNamesItsKey(t *testing.T) {
+	for want, fail := range map[string]func() int{
+		`key "7": panic: boom`:                               func() int { panic("boom") },
+		`key "7": the partitioner sent key "7" to reducer 2`: func() int { return 2 },
+	} {
+		shuffle := mrapp.Shuffle[string, string]{Repeats: true, Partition: func(key, _ string, _ int) int {
+			if key == "7" {
+				return fail()
+			}
+			return 0
+		}}
+		for _, others := range []int{0, 50_000} {
+			mapper := mrapp.EachRecord(func(_ *mrapp.Task, line string, emit func(string, string)) error {
+				emit(line, "")
+				for i := range 2 * others {
+					emit(line+"-"+strconv.Itoa(i/2), "")
+				}
+				return nil
+			})
+			b := newBare(t, "mapreduce.job.reduces=2")
+			b.memory = 4 << 20
+			err := b.run(mrapp.NewJob("late", mrapp.Lines, mapper, shuffle, mrapp.Identity, mrapp.Text), b.inputs(t, "7\n8\n9\n"))
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "offset") {
+				t.Errorf("with %d other keys, got %v, want %s", others, err, want)
+			}
 		}
 	}
 }

@@ -18,9 +18,8 @@ const (
 	batchRecords = 32
 
 	setBytes  = unsafe.Sizeof(set{})
-	firstSets = 1 << 9 // so that a small task touches little memory
+	firstSets = 1 << 10 // so that a small task touches little memory
 	growth    = 4
-	mostSets  = 1 << 18
 
 	// After each trial, a table that has saved under an eighth of the records takes a rest.
 	trialRecords = 1 << 16
@@ -47,10 +46,13 @@ type Collector struct {
 	tried, missed, rest int
 }
 
-// NewCollector returns a collector whose table takes at most about memory bytes. The caller must Close it.
+// TableBytes returns how large the table may become in a task with this much memory.
+func TableBytes(taskMemory int64) int64 { return min(taskMemory/64, 16<<20) }
+
+// NewCollector returns a collector whose table grows to at most memory bytes, outside the heap. The caller must Close it.
 func NewCollector(out engine.Collector, memory int64) *Collector {
 	c := &Collector{Collector: out, sets: make([]set, firstSets), maxSets: firstSets}
-	for c.maxSets < mostSets && int64(2*c.maxSets)*int64(setBytes) <= memory {
+	for int64(2*c.maxSets)*int64(setBytes) <= memory {
 		c.maxSets *= 2
 	}
 	return c

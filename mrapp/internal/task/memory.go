@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
+	"github.com/bobbin/bobbin/mrapp/internal/repeat"
 )
 
 const (
 	// processMemory is set aside for the executable, the runtime and connections.
 	processMemory = 32 << 20
-	// sortShare of the rest is the record path's. The remainder is the heap's: the job's own data, and blocks in transit.
+	// sortShare of the rest is the record path's. The remainder, less a table of repeats, is the heap's: the job's own data, and blocks in transit.
 	sortShare = 0.55
 
 	leastDefaultMemory = 1 << 20
@@ -34,7 +35,7 @@ func planMemory(t *engine.Task, program *engine.Program) int {
 	if t.OwnsProcess {
 		heap := int64(own)
 		if t.Reducers > 0 {
-			heap -= budget
+			heap -= budget + repeat.TableBytes(t.MemoryBytes)
 		}
 		tuneCollector(t.Context(), max(heap, 16<<20), int64(own))
 	}
