@@ -86,9 +86,12 @@ func TestEveryFlippedByteAndEveryCutIsNoticed(t *testing.T) {
 
 func TestSharedPrefix(t *testing.T) {
 	for n := range 150 {
-		a := bytes.Repeat([]byte("x"), n)
+		a := make([]byte, n)
+		for i := range a {
+			a[i] = byte(37 * i)
+		}
 		for want := range n + 1 {
-			b := slices.Concat(a[:want], []byte("y"), a[want:])
+			b := slices.Concat(a[:want], []byte{byte(37*want) ^ 1<<((n+want)%8)}, a[min(want+1, n):])
 			if got, cut := SharedPrefix(a, b), SharedPrefix(a, a[:want]); got != want || cut != want {
 				t.Fatalf("length %d: got %d and %d, want %d", n, got, cut, want)
 			}
