@@ -1,7 +1,6 @@
 package mrapp
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"reflect"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/bobbin/bobbin/internal/bytehash"
 	"github.com/bobbin/bobbin/mrapp/internal/engine"
 	"github.com/bobbin/bobbin/mrapp/internal/ordered"
 )
@@ -191,7 +191,7 @@ func rawValue[T any](b *[]byte) T { return *(*T)(unsafe.Pointer(b)) }
 func rawCodec[T any](borrow bool) Codec[T] {
 	return Codec[T]{
 		raw:  true,
-		hash: func(v T) int32 { return hadoopHash(rawText(&v)) },
+		hash: func(v T) int32 { return bytehash.Of(rawBytes(&v)) },
 		bind: func(slab *ordered.Slab) coder[T] {
 			if borrow {
 				slab = nil
@@ -203,25 +203,6 @@ func rawCodec[T any](borrow bool) Codec[T] {
 			return c
 		},
 	}
-}
-
-// hadoopHash is Text.hashCode: from 1, h = 31*h + int8(b). It takes eight bytes to a step, by
-// making them unsigned, joining them in pairs, fours and eights, and taking the bias off again.
-func hadoopHash(s string) int32 {
-	const p2, p4, p8 = 31 * 31, 31 * 31 * 31 * 31, 31 * 31 * 31 * 31 * 31 * 31 * 31 * 31
-	const bias = 128 * (p8 - 1) / 30
-	wide := uint64(1)
-	for ; len(s) >= 8; s = s[8:] {
-		w := binary.LittleEndian.Uint64(ordered.Bytes(s)) ^ 0x8080808080808080
-		w = w&0x00ff00ff00ff00ff*31 + w>>8&0x00ff00ff00ff00ff
-		w = w&0x0000ffff0000ffff*p2 + w>>16&0x0000ffff0000ffff
-		wide = wide*p8 + (w*p4 + w>>32 - bias)
-	}
-	h := int32(wide)
-	for i := range len(s) {
-		h = h*31 + int32(int8(s[i]))
-	}
-	return h
 }
 
 //go:noinline

@@ -3,6 +3,8 @@ package keyfield
 import (
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/bobbin/bobbin/internal/bytehash"
 )
 
 // Hash returns KeyFieldBasedPartitioner's hash of key.
@@ -15,9 +17,7 @@ func (s Selector) Hash(key []byte) (hash int32) {
 	}
 	for i := range s.specs {
 		field, _ := s.specs[i].cut(key, s.separator)
-		for _, b := range field {
-			hash = 31*hash + int32(int8(b))
-		}
+		hash = bytehash.Extend(hash, field)
 	}
 	return hash
 }

@@ -12,6 +12,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/bobbin/bobbin/internal/bytehash"
 )
 
 // Type is a Writable class.
@@ -133,11 +135,7 @@ func (t Type) Integer(payload []byte) int64 {
 func (t Type) Hash(payload []byte) int32 {
 	switch t {
 	case Text, Bytes, TypedBytes:
-		hash := int32(1)
-		for _, b := range payload {
-			hash = 31*hash + int32(int8(b))
-		}
-		return hash
+		return bytehash.Of(payload)
 	case Null:
 		return 0
 	case Boolean:
