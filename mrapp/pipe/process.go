@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -203,9 +202,7 @@ func (p *Process) doze(wakeFor []unix.PollFd) {
 		p.nap = max(p.nap, 0)/2 - 1
 	}
 	if p.sent, p.taken = 0, 0; p.nap > 0 && p.exit != closed {
-		// Without this, Go's monitor thread takes the goroutine for one that never rests, and checks on it all the time.
-		runtime.Gosched()
-		_, _ = unix.Poll(wakeFor, p.nap) // the wait that follows reports what is wrong
+		nap(wakeFor, time.Duration(p.nap)*time.Millisecond)
 	}
 }
 

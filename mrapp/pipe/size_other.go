@@ -1,5 +1,0 @@
-//go:build !linux
-
-package pipe
-
-func enlarge(int) bool { return false }
