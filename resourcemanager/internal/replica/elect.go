@@ -89,18 +89,22 @@ func (r *Replica) watchLeader(ctx context.Context) {
 	// A dying process closes its connections one by one, and its port may be the last.
 	var broke time.Time
 	for {
-		wait, broken := lookEvery, time.Since(broke) < lateHeartbeat
-		if broken {
-			wait /= 5
-		}
-		if r.orphaned(ctx, broken) {
+		var wait time.Duration
+		changed, broken := r.Changed(), time.Since(broke) < lateHeartbeat
+		switch {
+		case r.orphaned(ctx, broken):
 			r.considerStanding(ctx)
 			retry = min(retry+10*time.Millisecond, 5*lookEvery)
-			wait = retry
-		} else {
-			retry = 0
+			wait, changed = retry, nil
+		case broken:
+			retry, wait = 0, lookEvery/5
+		case r.Leading() != 0:
+			retry, wait = 0, silenceTimeout
+		default: // Nothing is amiss until a heartbeat is late.
+			retry, wait = 0, max(lateHeartbeat-time.Since(r.transport.lastContact(r.raft)), lookEvery)
 		}
 		select {
+		case <-changed:
 		case <-r.election.suspect:
 			broke = time.Now()
 		case <-time.After(wait):
